@@ -1,0 +1,1 @@
+"""The typed, immutable SSA form that every other part reads and writes."""

@@ -1,0 +1,45 @@
+"""The calling convention that the interpreter and native code share."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from eqsat.errors import Error, count
+from eqsat.ir.types import Array, DType, TensorType
+
+
+def check_arguments(types: Sequence[TensorType], arguments: Sequence[Any]) -> list[Array]:
+    """The arguments as contiguous, aligned arrays; copied only if they are not that already."""
+    if len(arguments) != len(types):
+        raise Error(f"the program takes {count(len(types), 'argument')}, got {len(arguments)}")
+    return [_check(index, types[index], value) for index, value in enumerate(arguments)]
+
+
+def _check(index: int, expected: TensorType, value: Any) -> Array:
+    dtype = expected.dtype.numpy
+    try:
+        array = np.asarray(value, dtype if _is_scalar_of(value, expected.dtype) else None)
+    except (ValueError, TypeError, OverflowError) as error:
+        raise Error(f"argument {index} cannot be read as {expected}: {error}") from None
+    if array.dtype != dtype and array.dtype.newbyteorder() == dtype:
+        array = array.astype(dtype)
+    if array.dtype != dtype or array.shape != expected.shape:
+        raise Error(
+            f"argument {index} must be {dtype} of shape {expected.shape}, "
+            f"got {array.dtype} of shape {array.shape}"
+        )
+    return array if array.flags.c_contiguous and array.flags.aligned else array.copy()
+
+
+def _is_scalar_of(value: Any, dtype: DType) -> bool:
+    """Python's numbers have no width of their own, so they take the parameter's."""
+    return (type(value) is int and dtype is not DType.i1) or (
+        type(value) is float and dtype.is_float
+    )
+
+
+def pack_results(results: Sequence[Array]) -> Any:
+    return results[0] if len(results) == 1 else tuple(results)

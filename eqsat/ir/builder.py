@@ -1,0 +1,75 @@
+"""Builds regions, inferring and checking each node's type as it is added."""
+
+from __future__ import annotations
+
+import itertools
+from collections.abc import Iterable, Sequence
+from dataclasses import replace
+from typing import Any
+
+from eqsat.errors import Error
+from eqsat.ir.graph import Attrs, Node, Region
+from eqsat.ir.literal import Literal
+from eqsat.ir.ops import OPS
+from eqsat.ir.types import Ints, TensorType, parts_of
+
+MAX_OPS = 2_000_000  # calls that each call twice double the program at every level
+
+
+class Builder:
+    """Values are positions, so parameter `i` is the value `i`."""
+
+    def __init__(self, parameters: Iterable[TensorType]) -> None:
+        self.parameters = tuple(parameters)
+        self.nodes: list[Node] = []
+        for index, type in enumerate(self.parameters):
+            self.add("parameter", index=index, type=type)
+
+    def add(self, op: str, *operands: int, **attributes: Any) -> int:
+        return self.append(op, operands, OPS[op].bind(attributes))
+
+    def append(self, op: str, operands: Ints, attrs: Attrs) -> int:
+        type = OPS[op].result_type([self.nodes[operand].type for operand in operands], attrs)
+        self.nodes.append(Node(op, operands, attrs, type))
+        return len(self.nodes) - 1
+
+    def constant(self, value: Literal) -> int:
+        return self.add("constant", value=value)
+
+    def add_with_regions(self, op: str, operands: Sequence[int], regions: Iterable[Region]) -> Ints:
+        whole = self.add(op, *operands, regions=tuple(regions))
+        results = range(len(parts_of(self.nodes[whole].type)))
+        return tuple(self.add("project", whole, index=index) for index in results)
+
+    def inline(self, region: Region, arguments: Sequence[int]) -> Ints:
+        if len(self.nodes) + region.op_count > MAX_OPS:
+            raise Error(f"the inlined program is beyond the limit of {MAX_OPS:,} ops")
+        values = list(arguments)
+        for node in region.nodes[len(arguments) :]:
+            values.append(len(self.nodes))
+            operands = tuple(values[operand] for operand in node.operands)
+            self.nodes.append(Node(node.op, operands, node.attrs, node.type))
+        return tuple(values[result] for result in region.results)
+
+    def type(self, value: int) -> TensorType:
+        return self.nodes[value].tensor
+
+    def finish(self, results: Iterable[int]) -> Region:
+        return Region(self.parameters, tuple(self.nodes), tuple(results))
+
+
+def without_dead_nodes(region: Region) -> Region:
+    live = [value < len(region.parameters) for value in range(len(region.nodes))]
+    for result in region.results:
+        live[result] = True
+    for value in reversed(range(len(region.nodes))):
+        for operand in region.nodes[value].operands if live[value] else ():
+            live[operand] = True
+    if all(live):
+        return region
+    renumbered = {old: new for new, old in enumerate(v for v, kept in enumerate(live) if kept)}
+    nodes = tuple(
+        replace(node, operands=tuple(renumbered[operand] for operand in node.operands))
+        for node in itertools.compress(region.nodes, live)
+    )
+    return Region(region.parameters, nodes, tuple(renumbered[result] for result in region.results))

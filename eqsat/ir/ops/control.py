@@ -1,0 +1,65 @@
+"""Ops with regions, which take the outer values that they read as trailing operands."""
+
+from eqsat.errors import Error
+from eqsat.ir.definition import Attribute, Op, Trait, integer
+from eqsat.ir.graph import Region
+from eqsat.ir.types import DType, TensorType, TupleType, Type
+
+MAX_NESTING = 64
+PREDICATE = TensorType((), DType.i1)
+
+
+def _check_regions(regions: tuple[Region, ...], parameters: tuple[TensorType, ...]) -> None:
+    for region in regions:
+        if region.parameters != parameters:
+            expected, got = TupleType(parameters), TupleType(region.parameters)
+            raise Error(f"a region must take {expected}, but takes {got}")
+        if region.depth > MAX_NESTING:
+            raise Error(f"regions are nested beyond the limit of {MAX_NESTING}")
+
+
+def _while(*operands: TensorType, regions: tuple[Region, ...]) -> TupleType:
+    """The operands are the initial state and then the captures; both regions take them all."""
+    if len(regions) != 2:
+        raise Error("needs a condition and a body")
+    _check_regions(regions, operands)
+    condition, body = regions
+    if condition.result_types != (PREDICATE,):
+        got = TupleType(condition.result_types)
+        raise Error(f"the condition must return {PREDICATE}, but returns {got}")
+    state = TupleType(body.result_types)
+    if operands[: len(state.parts)] != state.parts:
+        raise Error(f"the body returns {state}, which is not the type of the loop's state")
+    return state
+
+
+def _branches(captures: tuple[TensorType, ...], regions: tuple[Region, ...]) -> TupleType:
+    _check_regions(regions, captures)
+    first, *others = (TupleType(region.result_types) for region in regions)
+    for other in others:
+        if other != first:
+            raise Error(f"one branch returns {first} and another {other}")
+    return first
+
+
+def _if(*operands: TensorType, regions: tuple[Region, ...]) -> TupleType:
+    if operands[:1] != (PREDICATE,):
+        raise Error(f"the predicate must be {PREDICATE}")
+    if len(regions) != 2:
+        raise Error("needs two branches")
+    return _branches(operands[1:], regions)
+
+
+def _project(source: Type, index: int) -> TensorType:
+    if not isinstance(source, TupleType) or not 0 <= index < len(source.parts):
+        raise Error(f"{source} has no result {index}")
+    return source.parts[index]
+
+
+_REGIONS = Attribute("regions", "regions", lambda value: all(isinstance(r, Region) for r in value))
+
+OPS = [
+    Op("while", "stablehlo.while", None, _while, (_REGIONS,), Trait.STRUCTURAL),
+    Op("if", "stablehlo.if", None, _if, (_REGIONS,), Trait.STRUCTURAL),
+    Op("project", None, 1, _project, (integer("index"),), Trait.STRUCTURAL),
+]

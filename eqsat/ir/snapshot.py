@@ -1,0 +1,33 @@
+"""A saturated e-graph as plain data: what saturation hands to extraction."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from functools import cached_property
+
+from eqsat.ir.graph import Node
+from eqsat.ir.types import Ints, TensorType, Type
+
+
+@dataclass(frozen=True, repr=False)
+class Snapshot:
+    """An e-node is a `Node` whose operands are e-classes, and an e-class is a position.
+
+    Numbering and order depend on the content alone. The first e-node of each e-class reads only
+    earlier e-classes.
+    """
+
+    parameters: tuple[TensorType, ...]
+    classes: tuple[tuple[Node, ...], ...]
+    roots: Ints
+    origin: tuple[tuple[int, Node], ...]  # the e-class and e-node of each node of the input
+
+    @cached_property
+    def node_count(self) -> int:
+        return sum(map(len, self.classes))
+
+    def operand_types(self, node: Node) -> tuple[Type, ...]:
+        return tuple(self.classes[operand][0].type for operand in node.operands)
+
+    def __repr__(self) -> str:
+        return f"<e-graph of {len(self.classes)} e-classes and {self.node_count} e-nodes>"

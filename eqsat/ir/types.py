@@ -1,0 +1,117 @@
+"""Element types, tensor types, and the tuple type of an op with several results."""
+
+from __future__ import annotations
+
+import math
+from dataclasses import dataclass
+from enum import Enum, Flag, auto
+from typing import Any, TypeAlias
+
+import numpy as np
+import numpy.typing as npt
+
+from eqsat.errors import Error
+
+Array: TypeAlias = npt.NDArray[Any]
+Ints: TypeAlias = tuple[int, ...]
+
+MAX_RANK = 32
+MAX_ELEMENTS = 1 << 56  # keeps every byte offset well inside an i64
+
+
+class Kind(Flag):
+    BOOL = auto()
+    SIGNED = auto()
+    UNSIGNED = auto()
+    FLOAT = auto()
+    INTEGER = SIGNED | UNSIGNED
+    NUMBER = INTEGER | FLOAT
+    BITS = BOOL | INTEGER
+    ANY = BOOL | NUMBER
+
+
+class DType(Enum):
+    """Members are named as MLIR spells them."""
+
+    i1 = (Kind.BOOL, "bool")
+    i8 = (Kind.SIGNED, "int8")
+    i16 = (Kind.SIGNED, "int16")
+    i32 = (Kind.SIGNED, "int32")
+    i64 = (Kind.SIGNED, "int64")
+    ui8 = (Kind.UNSIGNED, "uint8")
+    ui16 = (Kind.UNSIGNED, "uint16")
+    ui32 = (Kind.UNSIGNED, "uint32")
+    ui64 = (Kind.UNSIGNED, "uint64")
+    f32 = (Kind.FLOAT, "float32")
+    f64 = (Kind.FLOAT, "float64")
+
+    def __init__(self, kind: Kind, numpy_name: str) -> None:
+        self.kind = kind
+        self.numpy: np.dtype[Any] = np.dtype(numpy_name)
+        self.bytes = self.numpy.itemsize
+        self.bits = 1 if kind is Kind.BOOL else 8 * self.bytes
+        self.is_float = kind is Kind.FLOAT
+        self.is_signed = kind is Kind.SIGNED
+
+    def __repr__(self) -> str:
+        return self.name
+
+    __str__ = __repr__
+
+
+@dataclass(frozen=True, slots=True)
+class TensorType:
+    shape: Ints
+    dtype: DType
+
+    def __post_init__(self) -> None:
+        if len(self.shape) > MAX_RANK:
+            raise Error(f"a tensor of rank {len(self.shape)} is beyond the limit of {MAX_RANK}")
+        if any(extent < 0 for extent in self.shape):
+            raise Error(f"shape {list(self.shape)} has a negative extent")
+        if math.prod(filter(None, self.shape)) > MAX_ELEMENTS:
+            raise Error(f"shape {list(self.shape)} is beyond the limit of 2^56 elements")
+
+    @property
+    def rank(self) -> int:
+        return len(self.shape)
+
+    @property
+    def size(self) -> int:
+        return math.prod(self.shape)
+
+    @property
+    def bytes(self) -> int:
+        return self.size * self.dtype.bytes
+
+    def with_shape(self, shape: Ints) -> TensorType:
+        return TensorType(shape, self.dtype)
+
+    def with_dtype(self, dtype: DType) -> TensorType:
+        return TensorType(self.shape, dtype)
+
+    def __repr__(self) -> str:
+        return f"tensor<{''.join(f'{extent}x' for extent in self.shape)}{self.dtype}>"
+
+
+@dataclass(frozen=True, slots=True)
+class TupleType:
+    """The results of one op, which only `project` may read."""
+
+    parts: tuple[TensorType, ...]
+
+    def __repr__(self) -> str:
+        return f"({', '.join(map(str, self.parts))})"
+
+
+Type: TypeAlias = TensorType | TupleType
+
+
+def as_tensor(type: Type) -> TensorType:
+    if isinstance(type, TupleType):
+        raise Error(f"expected one tensor, got {type}")
+    return type
+
+
+def parts_of(type: Type) -> tuple[TensorType, ...]:
+    return type.parts if isinstance(type, TupleType) else (type,)
