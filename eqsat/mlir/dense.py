@@ -1,0 +1,100 @@
+"""Reads and writes `dense<...>` literals, bit for bit."""
+
+from __future__ import annotations
+
+import re
+from typing import Any
+
+import numpy as np
+
+from eqsat.errors import Error, count
+from eqsat.ir.literal import Literal
+from eqsat.ir.types import Array, DType, Ints, TensorType
+from eqsat.text import shorten
+
+_ELEMENT = re.compile(r"[^\s\[\],]+")
+_FLOAT = re.compile(r"[+-]?[0-9]+(?:\.[0-9]*)?(?:[eE][+-]?[0-9]+)?")
+_INTEGER = re.compile(r"[+-]?[0-9]{1,30}")
+_HEX = re.compile(r"0x[0-9A-Fa-f]+")
+_MOST_LISTED = 100  # longer constants are printed in hex, which is faster to write and to read
+
+
+def read_dense(text: str, type: TensorType) -> Literal:
+    if not text.startswith("dense<"):
+        raise Error(f"expected a dense<...> literal, got '{shorten(text)}'")
+    body = text[len("dense<") : -1].strip()
+    if body.startswith('"'):
+        return Literal(type, _read_bytes(body, type))
+    elements = _ELEMENT.findall(body)
+    is_splat = elements == [body]
+    if not is_splat and len(elements) != type.size:
+        raise Error(
+            f"{type} has {count(type.size, 'element')}, but the literal has {len(elements)}"
+        )
+    if not is_splat and elements and "".join(_ELEMENT.sub("x", body).split()) != _nest(type.shape):
+        raise Error(f"the literal's brackets do not have the shape of {type}")
+    with np.errstate(over="ignore"):
+        data = np.array([_read_element(each, type.dtype) for each in elements], type.dtype.numpy)
+    return Literal(type, data.reshape(() if is_splat else type.shape))
+
+
+def _nest(shape: Ints, elements: list[str] | None = None, separator: str = ",") -> str:
+    items = elements or ["x"] * int(np.prod(shape))
+    for extent in reversed(shape):
+        items = [f"[{separator.join(items[i : i + extent])}]" for i in range(0, len(items), extent)]
+    return items[0]
+
+
+def _read_element(text: str, dtype: DType) -> Any:
+    if dtype is DType.i1 and text in ("true", "false"):
+        return text == "true"
+    is_hex = _HEX.fullmatch(text)
+    if dtype.is_float and not is_hex and _FLOAT.fullmatch(text):
+        return float(text)
+    if not (is_hex or _INTEGER.fullmatch(text)):
+        raise Error(f"'{shorten(text)}' is not a value of type {dtype}")
+    number = int(text, 16 if is_hex else 10)
+    # MLIR's signless integers may be written in the signed or the unsigned range.
+    lowest = -(1 << dtype.bits - 1) if dtype.is_signed else 0
+    if not lowest <= number < 1 << dtype.bits:
+        raise Error(f"{shorten(text)} does not fit in {dtype}")
+    return np.array(number % (1 << dtype.bits), f"u{dtype.bytes}").view(dtype.numpy)[()]
+
+
+def _read_bytes(body: str, type: TensorType) -> Array:
+    try:
+        if not (body.startswith('"0x') and body.endswith('"')):
+            raise ValueError
+        data = np.frombuffer(bytes.fromhex(body[3:-1]), np.uint8)
+    except ValueError:
+        raise Error('expected pairs of hex digits, as in "0x0000803F"') from None
+    if type.dtype is DType.i1:
+        # Older MLIR packs eight booleans into a byte.
+        if len(data) != type.size and len(data) == (type.size + 7) // 8:
+            data = np.unpackbits(data, count=type.size, bitorder="little")
+        data = np.minimum(data, 1)
+    if len(data) not in (type.bytes, type.dtype.bytes):
+        raise Error(f"{type} has {count(type.bytes, 'byte')}, but the literal has {len(data)}")
+    return data.view(type.dtype.numpy).reshape(type.shape if len(data) == type.bytes else ())
+
+
+def write_dense(literal: Literal) -> str:
+    type = literal.type
+    if type.size == 0:
+        return "dense<>"
+    if literal.data.size > _MOST_LISTED and type.dtype is not DType.i1:
+        return f'dense<"0x{literal.data.tobytes().hex().upper()}">'
+    elements = [_write_element(element, type.dtype) for element in literal.data.flat]
+    return f"dense<{_nest(literal.data.shape, elements, ', ')}>"
+
+
+def _write_element(element: Any, dtype: DType) -> str:
+    if not dtype.is_float:
+        return str(element).lower()
+    if np.isfinite(element):
+        digits, _, exponent = str(element).partition("e")
+        text = digits + ("" if "." in digits else ".0") + (exponent and f"e{exponent}")
+        # Readers round to f64 first, which for a few f32 values ends on a neighbour.
+        if dtype.numpy.type(float(text)) == element:
+            return text
+    return f"0x{int(element.view(f'u{dtype.bytes}')):0{2 * dtype.bytes}X}"

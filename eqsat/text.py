@@ -1,0 +1,81 @@
+"""Reading source text: what the MLIR reader and the rule reader have in common."""
+
+from __future__ import annotations
+
+import codecs
+import os
+from collections.abc import Callable, Mapping
+from pathlib import Path
+from typing import Any
+
+from lark import Lark, Token, UnexpectedInput, UnexpectedToken
+
+from eqsat.errors import Error, Location, Source
+
+_MOST_ALTERNATIVES = 6
+
+
+def read_source(path: str | os.PathLike[str]) -> Source:
+    try:
+        return decode(os.fspath(path), Path(path).read_bytes())
+    except OSError as error:
+        raise Error(f"cannot read {os.fspath(path)}: {error.strerror}") from None
+
+
+def decode(name: str, data: bytes) -> Source:
+    """UTF-8, or UTF-16 with a byte order mark, as a PowerShell redirect writes it."""
+    wide = data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
+    try:
+        return make_source(name, data.decode("utf-16" if wide else "utf-8"))
+    except UnicodeDecodeError as error:
+        line = data.count(b"\n", 0, error.start) + 1
+        raise Error(f"{name} is not UTF-8 or UTF-16 text: see line {line}") from None
+
+
+def make_source(name: str, text: str) -> Source:
+    return Source(name, text.removeprefix("\ufeff").replace("\r\n", "\n").replace("\r", "\n"))
+
+
+def locate(source: Source, token: Token) -> Location:
+    return Location(source, token.line or 1, token.column or 1)
+
+
+def shorten(text: str) -> str:
+    return text if len(text) <= 60 else f"{text[:57]}..."
+
+
+def run_parser(
+    parser: Lark,
+    source: Source,
+    terminal_names: Mapping[str, str],
+    on_error: Callable[[UnexpectedInput], None] = lambda _: None,
+) -> Any:
+    """Parse. A syntax error calls the grammar's patterns by `terminal_names`.
+
+    `on_error` may raise a more helpful error first.
+    """
+    try:
+        return parser.parse(source.text)
+    except UnexpectedInput as error:
+        on_error(error)
+        raise _syntax_error(parser, source, error, terminal_names) from None
+
+
+def _syntax_error(
+    parser: Lark, source: Source, error: UnexpectedInput, terminal_names: Mapping[str, str]
+) -> Error:
+    location = Location(source, error.line, error.column)
+    if not isinstance(error, UnexpectedToken):
+        return Error(f"unexpected character {source.text[error.pos_in_stream or 0]!r}", location)
+    found = f"'{shorten(error.token)}'"
+    if error.token.type == "$END":
+        lines = source.text.rstrip().split("\n")
+        found, location = "end of file", Location(source, len(lines), len(lines[-1]) + 1)
+    expected = {
+        terminal_names.get(name) or f"'{parser.get_terminal(name).pattern.value}'"
+        for name in error.accepts or error.expected
+        if name != "$END"
+    }
+    if not 0 < len(expected) <= _MOST_ALTERNATIVES:
+        return Error(f"unexpected {found}", location)
+    return Error(f"unexpected {found}; expected {' or '.join(sorted(expected))}", location)
