@@ -1,0 +1,145 @@
+"""Checks that every name in a rewrite is bound, and every function called rightly."""
+
+from __future__ import annotations
+
+import inspect
+from collections.abc import Iterator
+
+from eqsat.dsl.functions import FUNCTIONS, NAMED_VALUES, OPERATORS
+from eqsat.dsl.rule import Apply, Constant, Number, Rewrite, Term, Variable, subterms
+from eqsat.dsl.spreads import written_name
+from eqsat.dsl.terms import TermReader
+from eqsat.dsl.tree import Expr, Form
+from eqsat.errors import Error, count, suggest
+from eqsat.ir.ops import ELEMENTWISE
+
+RESERVED = frozenset([*NAMED_VALUES, "result"])
+
+
+def attribute_leaves(pattern: Expr) -> Iterator[Expr]:
+    if pattern.form is Form.LIST:
+        for part in pattern.parts:
+            yield from attribute_leaves(part)
+    else:
+        yield pattern
+
+
+def binds(rewrite: Rewrite, leaf: Expr) -> bool:
+    """Whether this part of an attribute's pattern takes a value, rather than tests one."""
+    return (
+        leaf.form is Form.NAME
+        and leaf.head not in RESERVED
+        and all(clause.name != leaf for clause in rewrite.clauses)
+    )
+
+
+def check_scopes(rewrite: Rewrite, lhs: Expr, rhs: Expr) -> None:
+    scope = _Scope(rewrite, lhs)
+    tests = scope.bind_pattern()
+    for clause in rewrite.clauses:
+        scope.check(clause.value)
+        if clause.name:
+            if clause.name.head in scope.roles:
+                raise Error(f"'{clause.name.head}' is already bound", clause.name.location)
+            scope.roles[clause.name.head] = "a value"
+    for test in tests:
+        scope.check(test)
+    scope.check_term(rewrite.rhs, rhs, operand_roles=("a tensor", "a constant"))
+
+
+class _Scope:
+    def __init__(self, rewrite: Rewrite, lhs: Expr) -> None:
+        self.rewrite = rewrite
+        self.lhs = lhs
+        self.roles = dict.fromkeys(RESERVED, "built in")
+
+    def bind_pattern(self) -> list[Expr]:
+        tests = []
+        for term in self.rewrite.matched:
+            if isinstance(term, Variable):
+                self._bind(term.name, "a tensor")
+            elif isinstance(term, Constant):
+                self._bind(term.value.head, "a constant")
+            elif isinstance(term, Apply):
+                if term.head in self.rewrite.families:
+                    self._bind(term.head, "a value")
+                for leaf in (leaf for _, p in term.attributes for leaf in attribute_leaves(p)):
+                    if binds(self.rewrite, leaf):
+                        self._bind(leaf.head, "a value")
+                    else:
+                        tests.append(leaf)
+        self.roles.pop("_", None)
+        return tests
+
+    def _bind(self, name: str, role: str) -> None:
+        if written_name(name) != "_" and self.roles.setdefault(name, role) != role:
+            message = f"'{written_name(name)}' is {self.roles[name]} and cannot also be {role}"
+            raise Error(message, _find(self.lhs, name).location)
+
+    def _require(self, name: str, within: Expr) -> str:
+        if name not in self.roles:
+            hint = suggest(written_name(name), {written_name(known) for known in self.roles})
+            message = f"'{written_name(name)}' is not bound by the pattern or a 'let'{hint}"
+            raise Error(message, _find(within, name).location)
+        return self.roles[name]
+
+    def check_term(self, root: Term, expr: Expr, operand_roles: tuple[str, ...]) -> None:
+        for term in subterms(root):
+            if isinstance(term, Variable):
+                if (role := self._require(term.name, expr)) not in operand_roles:
+                    message = f"'{written_name(term.name)}' is {role}, not {operand_roles[0]}"
+                    raise Error(message, _find(expr, term.name).location)
+            elif isinstance(term, Constant):
+                self.check(term.value)
+            elif isinstance(term, Apply):
+                if term.head in self.rewrite.families:
+                    self._require(term.head, expr)
+                self._check_numbers(term, expr)
+                for _, value in term.attributes:
+                    self.check(value)
+
+    def _check_numbers(self, term: Apply, expr: Expr) -> None:
+        numbers = [isinstance(operand, Number) for operand in term.operands]
+        ops = self.rewrite.ops(term)
+        if "select" in ops:
+            untyped = numbers[0] or all(numbers[1:])
+        elif ops <= ELEMENTWISE:
+            untyped = all(numbers)
+        else:
+            untyped = any(numbers) and (term.head, numbers) != ("reduce", [False, True])
+        if untyped:
+            message = f"nothing gives a type to the number in {term.head}; use const splat(n, like)"
+            raise Error(message, _find(expr, term.head).location)
+
+    def check(self, expr: Expr) -> None:
+        if expr.form is Form.CALL and expr.head == "eval":
+            if len(expr.parts) != 1:
+                raise Error("eval takes one term", expr.location)
+            term = TermReader(self.rewrite.families).read(expr.parts[0], pattern=False)
+            self.check_term(term, expr, operand_roles=("a constant", "a value"))
+            return
+        if expr.form is Form.NAME:
+            self._require(expr.head, expr)
+        elif expr.form is Form.CALL:
+            _check_call(expr)
+        elif expr.form in (Form.KEYWORD, Form.ANNOTATED) or (
+            expr.form is Form.OPERATOR and expr.head not in (*OPERATORS, "and", "or")
+        ):
+            raise Error("this belongs in a tensor term, not in an expression", expr.location)
+        for part in expr.parts:
+            self.check(part)
+
+
+def _check_call(call: Expr) -> None:
+    if call.head not in FUNCTIONS:
+        hint = suggest(call.head, [*FUNCTIONS, "eval"])
+        raise Error(f"unknown function '{call.head}'{hint}", call.location)
+    try:
+        inspect.signature(FUNCTIONS[call.head]).bind(*call.parts)
+    except TypeError:
+        message = f"{call.head} cannot take {count(len(call.parts), 'argument')}"
+        raise Error(message, call.location) from None
+
+
+def _find(within: Expr, head: str) -> Expr:
+    return next((expr for expr in within.walk() if expr.head == head), within)

@@ -1,0 +1,58 @@
+"""Rules as they were written."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from enum import Enum, auto
+from typing import Any
+
+from eqsat.errors import Location
+
+
+class Form(Enum):
+    """What an expression is, and so what its `head` holds."""
+
+    VALUE = auto()  # a number or a string
+    NAME = auto()
+    CALL = auto()  # the name of an op, a family variable or a function
+    OPERATOR = auto()  # its symbol
+    LIST = auto()
+    KEYWORD = auto()  # the attribute's name, in `name=value`
+    ANNOTATED = auto()  # the kind, in `x: float`
+    SPREAD = auto()  # `x...`
+
+
+@dataclass(frozen=True)
+class Expr:
+    form: Form
+    head: Any
+    parts: tuple[Expr, ...]
+    location: Location = field(compare=False)
+
+    def walk(self) -> Iterator[Expr]:
+        yield self
+        for part in self.parts:
+            yield from part.walk()
+
+    def names(self) -> set[str]:
+        return {expr.head for expr in self.walk() if expr.form is Form.NAME}
+
+
+@dataclass(frozen=True)
+class Clause:
+    """`let name = value`, or `if value` where there is no name."""
+
+    name: Expr | None
+    value: Expr
+
+
+@dataclass(frozen=True)
+class Definition:
+    name: Expr
+    families: tuple[tuple[Expr, tuple[Expr, ...]], ...]
+    requirement: Expr | None
+    lhs: Expr
+    rhs: Expr
+    bidirectional: bool
+    clauses: tuple[Clause, ...]
