@@ -1,0 +1,42 @@
+"""What saturation may spend, and why it stopped."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from enum import StrEnum
+
+from eqsat.errors import Error
+
+
+@dataclass(frozen=True, kw_only=True)
+class Limits:
+    """Budgets for saturation. `rounds` and `nodes` hold for each function and loop or branch body.
+
+    rounds: how many times the rules that add e-classes may run.
+    nodes: the most e-nodes; by default, a number that grows with the program.
+    seconds: time for all saturation, checked between steps. The output then depends on the machine.
+    """
+
+    rounds: int = 256
+    nodes: int | None = None
+    seconds: float | None = None
+
+    def __post_init__(self) -> None:
+        for name, value, kinds in (
+            ("rounds", self.rounds, int),
+            ("nodes", self.nodes, int | None),
+            ("seconds", self.seconds, int | float | None),
+        ):
+            if not isinstance(value, kinds) or not (value is None or value >= 0):
+                number = "a number" if name == "seconds" else "an integer"
+                raise Error(f"the limit on {name} must be {number} of 0 or more, got {value!r}")
+
+
+class StopReason(StrEnum):
+    """In order of precedence: a program reports the last that any of its bodies met."""
+
+    SATURATED = "saturated"
+    ROUND_LIMIT = "round limit"
+    NODE_LIMIT = "node limit"
+    TIME_LIMIT = "time limit"
+    CONFLICT = "conflicting constants"

@@ -1,0 +1,111 @@
+"""How tensor programs are stored in egglog.
+
+An e-node with k operands is `(Nk op attrs operand...)`. The op is a column rather than a
+constructor, so a rule over a family of forty ops is one egglog rule. Ops, attributes and types are
+interned as integers: egglog's own f64 would merge 0.0 with -0.0.
+"""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from collections.abc import Hashable, Iterable, Mapping
+from typing import Generic, TypeVar
+
+from eqsat.egraph.engine import Engine
+from eqsat.egraph.labelling import Unlabelled, label
+from eqsat.ir.graph import Attrs, Region
+from eqsat.ir.ops import OPS
+from eqsat.ir.snapshot import Snapshot
+from eqsat.ir.types import Type
+
+OP_NAMES = tuple(OPS)
+OP_IDS = {name: number for number, name in enumerate(OP_NAMES)}
+_CONSTANT = OP_IDS["constant"]
+
+T = TypeVar("T", bound=Hashable)
+
+
+class Interner(Generic[T]):
+    def __init__(self) -> None:
+        self.values: list[T] = []
+        self._ids: dict[T, int] = {}
+
+    def id(self, value: T) -> int:
+        number = self._ids.setdefault(value, len(self.values))
+        if number == len(self.values):
+            self.values.append(value)
+        return number
+
+
+def words(*groups: Iterable[object]) -> str:
+    return " ".join(str(item) for group in groups for item in group)
+
+
+class EGraph:
+    def __init__(self, engine: Engine, region: Region) -> None:
+        self.engine = engine
+        self.attrs: Interner[Attrs] = Interner()
+        self.types: Interner[Type] = Interner()
+        self.ops = {node.op for node in region.nodes}  # those that may be present
+        self._region = region
+        self._arities: set[int] = set()
+        self._families: dict[frozenset[str], str] = {}
+        engine.run(
+            """(sort T) (constructor Input (i64) T) (function type (T) i64 :no-merge)
+            (relation conflict ()) (ruleset load) (ruleset upkeep)"""
+        )
+        self.constructor(0)
+        engine.run(
+            f"""(rule ((= e (N0 {_CONSTANT} a)) (= e (N0 {_CONSTANT} b)) (!= a b))
+                      ((conflict)) :ruleset upkeep)"""
+        )
+        self._load()
+
+    def constructor(self, arity: int) -> str:
+        name = f"N{arity}"
+        if arity not in self._arities:
+            self._arities.add(arity)
+            self.engine.run(f"(constructor {name} (i64 i64 {words(['T'] * arity)}) T)")
+            # An e-class with a known value is finished: its other e-nodes are hidden from rules.
+            node = f"({name} op a {words(f'x{i}' for i in range(arity))})"
+            self.engine.run(
+                f"""(rule ((= e (N0 {_CONSTANT} c)) (= e {node}) (!= op {_CONSTANT}))
+                          ((subsume {node})) :ruleset upkeep)"""
+            )
+        return name
+
+    def family(self, ops: frozenset[str]) -> str:
+        """The name of a relation that holds these ops."""
+        if ops not in self._families:
+            name = self._families[ops] = f"family{len(self._families)}"
+            self.engine.run(f"(relation {name} (i64))")
+            self.engine.insert(name, ([OP_IDS[op]] for op in sorted(ops)))
+        return self._families[ops]
+
+    def _load(self) -> None:
+        rows: defaultdict[int, list[tuple[int, ...]]] = defaultdict(list)
+        for value, node in enumerate(self._region.nodes):
+            ids = OP_IDS[node.op], self.attrs.id(node.attrs), self.types.id(node.type)
+            rows[len(node.operands)].append((value, *ids, *node.operands))
+        for arity, table in rows.items():
+            operands = [f"x{i}" for i in range(arity)]
+            built = f"({self.constructor(arity)} op a {words(f'(Input {x})' for x in operands)})"
+            self.engine.run(f"(relation input{arity} ({words(['i64'] * (4 + arity))}))")
+            self.engine.run(
+                f"""(rule ((input{arity} v op a t {words(operands)}))
+                          ((union (Input v) {built}) (set (type (Input v)) t)) :ruleset load)"""
+            )
+            self.engine.insert(f"input{arity}", table)
+        self.engine.step("load")
+
+    def node_count(self, sizes: Mapping[str, int]) -> int:
+        return sum(sizes[f"N{arity}"] for arity in self._arities)
+
+    def snapshot(self) -> Snapshot:
+        inputs, *tables = self.engine.tables(["Input", *(f"N{arity}" for arity in self._arities)])
+        nodes = [
+            Unlabelled(OP_NAMES[op], self.attrs.values[attrs], operands, eclass)
+            for table in tables
+            for (op, attrs), operands, eclass in table
+        ]
+        return label(nodes, self._region, {row.integers[0]: row.eclass for row in inputs})
