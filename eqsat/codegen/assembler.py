@@ -1,0 +1,134 @@
+"""Writes LLVM modules as text: functions, loops, branches and mutable cells."""
+
+from __future__ import annotations
+
+import itertools
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+
+from eqsat.codegen.target import Target
+from eqsat.codegen.values import Pointer, Value, constant
+from eqsat.ir.types import DType
+
+INDEX = DType.ui64
+
+
+class Assembly:
+    def __init__(self, target: Target) -> None:
+        self.target = target
+        self.declarations: dict[str, str] = {}
+        self._names: dict[str, str] = {}
+
+    def define(self, function: Function, stem: str) -> str:
+        """The function's name. Equal functions are compiled once."""
+        return self._names.setdefault(function.text(), f"{stem}.{len(self._names)}")
+
+    def __str__(self) -> str:
+        definitions = (f"define void @{name}{body}" for body, name in self._names.items())
+        # Without these widths LLVM splits 512-bit vectors in two on most processors.
+        bits = 8 * self.target.vector_bytes
+        attributes = (
+            f'attributes #0 = {{ nounwind "min-legal-vector-width"="{bits}" '
+            f'"prefer-vector-width"="{bits}" }}'
+        )
+        return "\n".join([*self.declarations.values(), *definitions, attributes])
+
+
+class Cell:
+    """A mutable variable, which LLVM keeps in a register."""
+
+    def __init__(self, initial: Value) -> None:
+        self._initial = initial
+        self._slot = initial.function.allocate(initial.type)
+        self.set(initial)
+
+    def get(self) -> Value:
+        return self._initial.derive(f"load {self._initial.type}, {self._slot}")
+
+    def set(self, value: Value) -> None:
+        value.function.emit(f"store {value.splat(self._initial.lanes)}, {self._slot}")
+
+
+class Function:
+    """A function that returns nothing. What it writes through one pointer, no other reaches."""
+
+    def __init__(self, assembly: Assembly) -> None:
+        self.assembly = assembly
+        self.target = assembly.target
+        self._parameters: list[str] = []
+        self._allocations: list[str] = []
+        self._lines: list[str] = []
+        self._numbers = itertools.count()
+
+    def fresh(self, prefix: str) -> str:
+        return f"{prefix}{next(self._numbers)}"
+
+    def pointer_parameter(self, dtype: DType = DType.ui8) -> Pointer:
+        name = self.fresh("%p")
+        self._parameters.append(f"ptr noalias {name}")
+        return Pointer(self, name, dtype)
+
+    def index_parameter(self) -> Value:
+        value = Value(self, self.fresh("%p"), INDEX)
+        self._parameters.append(str(value))
+        return value
+
+    def index(self, value: Value | int) -> Value:
+        return constant(self, INDEX, value) if isinstance(value, int) else value
+
+    def emit(self, instruction: str) -> None:
+        self._lines.append(instruction)
+
+    def assign(self, instruction: str) -> str:
+        name = self.fresh("%v")
+        self._lines.append(f"{name} = {instruction}")
+        return name
+
+    def allocate(self, type: str) -> Pointer:
+        name = self.fresh("%s")
+        self._allocations.append(f"{name} = alloca {type}")
+        return Pointer(self, name)
+
+    def external_call(self, callee: str, result: str, *arguments: object) -> str:
+        """Declares `callee`, and gives the instruction that calls it."""
+        types = (a.type if isinstance(a, Value) else str(a).split()[0] for a in arguments)
+        self.assembly.declarations[callee] = f"declare {result} @{callee}({', '.join(types)})"
+        return f"call {result} @{callee}({', '.join(map(str, arguments))})"
+
+    def call(self, callee: str, arguments: Sequence[Value | Pointer]) -> None:
+        self.emit(f"call void @{callee}({', '.join(map(str, arguments))})")
+
+    def jump(self, label: str) -> None:
+        self.emit(f"br label %{label}")
+
+    def branch(self, condition: Value, on_true: str, on_false: str) -> None:
+        self.emit(f"br {condition}, label %{on_true}, label %{on_false}")
+
+    def place(self, label: str) -> None:
+        self.emit(f"{label}:")
+
+    @contextmanager
+    def when(self, condition: Value) -> Iterator[None]:
+        body, end = self.fresh("then"), self.fresh("end")
+        self.branch(condition, body, end)
+        self.place(body)
+        yield
+        self.jump(end)
+        self.place(end)
+
+    @contextmanager
+    def loop(self, start: Value | int, stop: Value | int) -> Iterator[Value]:
+        body, end = self.fresh("loop"), self.fresh("end")
+        counter = Cell(self.index(start))
+        self.branch(self.index(start) < stop, body, end)
+        self.place(body)
+        current = counter.get()
+        yield current
+        following = current.derive(f"add nuw nsw {current}, 1")
+        counter.set(following)
+        self.branch(following < stop, body, end)
+        self.place(end)
+
+    def text(self) -> str:
+        body = "\n  ".join([*self._allocations, *self._lines, "ret void"])
+        return f"({', '.join(self._parameters)}) #0 {{\n  {body}\n}}"

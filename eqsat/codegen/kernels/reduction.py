@@ -1,0 +1,130 @@
+"""Kernels around a reduce or a dot too thin for GEMM, with producers and consumers fused."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Sequence
+
+from eqsat.codegen.assembler import Assembly, Cell
+from eqsat.codegen.elementwise import LOWERINGS
+from eqsat.codegen.formula import Formula, Position, dot_positions, interleave, root_formula
+from eqsat.codegen.frame import Frame, Launch, Point
+from eqsat.codegen.index import Index, flatten
+from eqsat.codegen.loops import (
+    Bounds,
+    Loop,
+    Partition,
+    axis_variables,
+    merge_axes,
+    points,
+    vectorize,
+)
+from eqsat.codegen.plan import Kernel
+from eqsat.codegen.values import Value, constant
+from eqsat.ir.axes import pick
+from eqsat.ir.graph import Node, Region
+from eqsat.ir.ops.contraction import identity_of
+
+_UNROLL = 4  # independent accumulators, to hide the latency of an add
+_LONGEST_RUNNING_SUM = 256
+
+
+def emit_reduction(
+    assembly: Assembly, region: Region, kernel: Kernel, anchor: Node, tasks: int
+) -> Launch:
+    lhs = region.nodes[anchor.operands[0]].tensor
+    lhs_axes = anchor.attrs["contract"][0] if anchor.op == "dot" else anchor.attrs["axes"]
+    kept = axis_variables("i", anchor.tensor.shape)
+    reduced = axis_variables("r", pick(lhs.shape, lhs_axes))
+    is_empty = any(axis.extent == 0 for axis in reduced)
+    position = tuple(map(Index.of, kept))
+    output = flatten(position, anchor.tensor.shape)
+
+    term, init = Formula(region, kernel), Formula(region, kernel)
+    if not is_empty:
+        sources = _source_positions(anchor, lhs.rank, position, tuple(map(Index.of, reduced)))
+        for operand, source in zip(anchor.operands, sources, strict=False):
+            term.add_result(operand, source, anchor.tensor.dtype)
+    if anchor.op == "reduce":
+        init.add_result(anchor.operands[1], ())
+    epilogue = root_formula(region, kernel, output)
+
+    kept, renaming = merge_axes(kept, [output, *term.indices, *epilogue.indices])
+    reduced, more = merge_axes([] if is_empty else reduced, term.indices)
+    for formula in (term, epilogue):
+        formula.rename(renaming | more)
+    output = output.substitute(renaming)
+
+    loops = vectorize(kept + reduced, epilogue if is_empty else term, [], assembly.target, _UNROLL)
+    outer, inner = loops[: len(kept)], loops[len(kept) :]
+    partition = Partition(outer, tasks)
+    frame = Frame(assembly, region, kernel)
+    accumulator = _Accumulator(frame, anchor, term, inner)
+    for point in points(frame, outer, Point(), partition.bounds(frame.task)):
+        # A dot's sum starts from +0.0.
+        (total,) = frame.evaluate(init, point) or [constant(frame, anchor.tensor.dtype, 0)]
+        if not is_empty:
+            total = accumulator.combine(total, accumulator.total(point))
+        frame.store(frame.output, output, point, *frame.evaluate(epilogue, point, total))
+    return Launch(assembly.define(frame, anchor.op), partition.pieces)
+
+
+def _source_positions(
+    anchor: Node, lhs_rank: int, kept: Position, reduced: Position
+) -> list[Position]:
+    if anchor.op == "reduce":
+        return [interleave(kept, anchor.attrs["axes"], reduced)]
+    rows, columns = len(anchor.attrs["batch"][0]), lhs_rank - len(reduced)
+    return dot_positions(anchor.attrs, kept[:rows], kept[rows:columns], kept[columns:], reduced)
+
+
+class _Accumulator:
+    """Emits the loops over the reduced axes. The lanes are either outputs or partial results."""
+
+    def __init__(self, frame: Frame, anchor: Node, term: Formula, loops: Sequence[Loop]) -> None:
+        combiner, dtype = anchor.attrs.get("combiner", "add"), anchor.tensor.dtype
+        self.frame = frame
+        self.term = term
+        self.loops = loops
+        self.combine = LOWERINGS[combiner]
+        self.identity = identity_of(combiner, dtype).data.item()
+        self.start = constant(frame, dtype, self.identity)
+        # Rounding error grows with the length of a running sum, so a long one has two levels.
+        length = math.prod(loop.steps for loop in loops)
+        is_long = dtype.is_float and combiner == "add" and length > _LONGEST_RUNNING_SUM
+        self.blocks = Partition(loops, math.isqrt(length) if is_long else 1)
+
+    def total(self, point: Point) -> Value:
+        lanes = max([point.lanes, *(loop.width for loop in self.loops)])
+        if self.blocks.pieces == 1:
+            total = self._run(point, lanes, ())
+        else:
+            cell = Cell(self.start.splat(lanes))
+            with self.frame.loop(0, self.blocks.pieces) as block:
+                partial = self._run(point, lanes, self.blocks.bounds(block))
+                cell.set(self.combine(cell.get(), partial))
+            total = cell.get()
+        while total.lanes > point.lanes:
+            half = (total.lanes + 1) // 2
+            low, high = (
+                total.shuffle(range(half)),
+                total.shuffle(range(half, 2 * half), self.identity),
+            )
+            total = self.combine(low, high)
+        return total
+
+    def _run(self, point: Point, lanes: int, bounds: Sequence[Bounds]) -> Value:
+        cell = Cell(self.start.splat(lanes))
+        for inner in points(self.frame, self.loops, point, bounds):
+            factors = self.frame.evaluate(self.term, inner)
+            if inner.lanes == lanes:
+                cell.set(self._step(cell.get(), factors))
+            else:
+                narrow = self._step(self.start.splat(inner.lanes), factors)
+                cell.set(self.combine(cell.get(), narrow.shuffle(range(lanes), self.identity)))
+        return cell.get()
+
+    def _step(self, total: Value, factors: Sequence[Value]) -> Value:
+        if len(factors) == 2:
+            return factors[0].multiply_add(factors[1], total)
+        return self.combine(total, factors[0])

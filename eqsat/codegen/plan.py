@@ -1,0 +1,144 @@
+"""Decides which values are stored and which are computed inside the loops of their reader.
+
+The plan is a pure function of a region, and serves both the code generator and the cost model.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+from eqsat.ir.graph import Node, Region
+from eqsat.ir.ops import ELEMENTWISE, VIEWS
+from eqsat.ir.ops.contraction import DotShape
+from eqsat.ir.types import DType, Ints
+
+CONTRACTIONS = ("dot", "reduce")
+
+# Bounds the recursion over a kernel, the size of its loop body, and its nesting of div and mod.
+_MAX_DEPTH = 64
+_RESHAPE_DEPTH = 16
+_CHEAP_OPS = frozenset(
+    ["add", "subtract", "multiply", "compare", "select", "convert", "and", "or", "not"]
+)
+_MOST_REPEATED_OPS = 8
+
+
+@dataclass
+class Kernel:
+    """One loop nest, which stores `root`.
+
+    Its anchor, if it has one, is the dot or reduce that shapes the loops. The ops between the
+    anchor and the root are elementwise or reshapes, and run on each element as it is finished.
+    """
+
+    root: int
+    anchor: int | None = None
+    fused: list[int] = field(default_factory=list)  # every node that it computes
+    inputs: list[int] = field(default_factory=list)  # the stored values that it reads
+
+
+class _Access(NamedTuple):
+    """How a kernel reaches a value. Reads with the same path see the same element."""
+
+    kernel: int
+    path: tuple[tuple[int, int], ...] = ()
+    repeats: bool = False  # an element may be read many times
+    in_step: bool = True  # element i is read for element i of the root
+
+
+def plan_kernels(region: Region) -> dict[int, Kernel]:
+    """The kernels by root. Other stored values are parameters, constants and control flow."""
+    kernels: dict[int, Kernel] = {}
+    accesses: list[dict[_Access, int]] = [{} for _ in region.nodes]  # each with its depth
+    stored = set(region.results)
+    generated = _generated_values(region)
+    for value in reversed(range(len(region.nodes))):
+        node, reads = region.nodes[value], accesses[value]
+        if node.op == "project" or node.attrs.regions:
+            stored.update(node.operands)
+        if not (reads or value in stored):
+            continue
+        computed = is_computed(node)
+        fusible = computed and _fuses(node, reads, kernels, value in generated)
+        # A splat that one reader needs in memory is still free to the others.
+        keeps_fusing = fusible and (value not in stored or not node.operands)
+        for root in sorted({access.kernel for access in reads}):
+            (kernels[root].fused if keeps_fusing else kernels[root].inputs).append(value)
+        if computed and (value in stored or not fusible):
+            kernels[value] = Kernel(value, fused=[value])
+            reads = {_Access(value): 0}
+        elif not computed:
+            continue
+        for access, depth in reads.items():
+            if node.op in CONTRACTIONS:
+                kernels[access.kernel].anchor = value
+            for position, operand in enumerate(node.operands):
+                onward, steps = _through(region, value, position, access)
+                accesses[operand][onward] = max(accesses[operand].get(onward, 0), depth + steps)
+    return kernels
+
+
+def is_computed(node: Node) -> bool:
+    if node.op == "constant":
+        return bool(node.attrs["value"].is_splat)
+    return node.op in ELEMENTWISE or node.op in VIEWS or node.op in (*CONTRACTIONS, "iota")
+
+
+def _generated_values(region: Region) -> Mapping[int, int]:
+    """Values that take only a few cheap ops and no memory, such as a causal mask."""
+    ops: dict[int, int] = {}
+    for value, node in enumerate(region.nodes):
+        cheap = node.op in _CHEAP_OPS or node.op in VIEWS or not node.operands
+        if cheap and is_computed(node) and all(operand in ops for operand in node.operands):
+            total = (node.op in _CHEAP_OPS) + sum(ops[operand] for operand in node.operands)
+            if total <= _MOST_REPEATED_OPS:
+                ops[value] = total
+    return ops
+
+
+def _fuses(
+    node: Node, reads: Mapping[_Access, int], kernels: Mapping[int, Kernel], generated: bool
+) -> bool:
+    if not node.operands:
+        return True
+    if not reads or max(reads.values()) >= _MAX_DEPTH:
+        return False
+    if node.op in VIEWS or generated:
+        return True
+    access, *others = reads
+    if node.op in CONTRACTIONS:
+        return not others and access.in_step and kernels[access.kernel].anchor is None
+    return not others and not access.repeats
+
+
+def _through(region: Region, value: int, position: int, access: _Access) -> tuple[_Access, int]:
+    """The access to an operand of `value`, and the depth that it adds."""
+    node = region.nodes[value]
+    if node.op in ELEMENTWISE:
+        return access, 1
+    operand = region.nodes[node.operands[position]].tensor
+    repeats = (
+        node.op == "dot"
+        or position > 0
+        or (node.op == "broadcast" and node.tensor.size > operand.size)
+    )
+    onward = _Access(
+        access.kernel,
+        (*access.path, (value, position)),
+        access.repeats or repeats,
+        access.in_step and node.op == "reshape",
+    )
+    regroups = node.op == "reshape" and _long_axes(node.tensor.shape) != _long_axes(operand.shape)
+    return onward, _RESHAPE_DEPTH if regroups else 1
+
+
+def _long_axes(shape: Ints) -> list[int]:
+    return [extent for extent in shape if extent != 1]
+
+
+def is_gemm(shape: DotShape, dtype: DType) -> bool:
+    """Whether a dot has enough reuse to pay for packing. Any other runs as a reduction."""
+    _, m, n, k = shape.sizes
+    return dtype.is_float and m >= 4 and n >= 8 and k >= 4 and m * n * k >= 4096

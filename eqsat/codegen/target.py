@@ -1,0 +1,30 @@
+"""The processor that code is generated for."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+from eqsat.ir.types import DType
+
+
+@dataclass(frozen=True)
+class Target:
+    triple: str
+    cpu: str
+    features: str  # as LLVM lists them: "+avx2,-avx512f"
+
+    @property
+    def is_x86(self) -> bool:
+        return self.triple.startswith("x86_64")
+
+    @property
+    def vector_bytes(self) -> int:
+        features = self.features.split(",")
+        return 64 if "+avx512f" in features else 32 if "+avx" in features else 16
+
+    @property
+    def vector_registers(self) -> int:
+        return 16 if self.is_x86 and self.vector_bytes < 64 else 32
+
+    def lanes(self, dtype: DType) -> int:
+        return self.vector_bytes // max(dtype.bytes, 4)
