@@ -1,0 +1,53 @@
+"""The `cpu` cost model: estimated nanoseconds on the native backend."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+from eqsat.codegen.estimate import KERNEL_CALL, PER_BYTE, compute_time, kernel_time
+from eqsat.codegen.plan import CONTRACTIONS, is_computed, plan_kernels
+from eqsat.extract.cost import CostModel
+from eqsat.ir.graph import Node, Region
+from eqsat.ir.types import Type, as_tensor
+
+# Of two equally fast programs the shorter wins, and a transpose is the first thing to go: it is
+# free only as long as the compiler that reads the text fuses it as ours does.
+_PER_OP = 1.0
+_PER_TRANSPOSED_BYTE = PER_BYTE / 8
+_ASSUMED_TRIPS = 10
+
+
+class CpuCost(CostModel):
+    def __init__(self) -> None:
+        self._region_costs: dict[Region, float] = {}
+
+    def node_cost(self, node: Node, operand_types: Sequence[Type]) -> float:
+        """Charges memory traffic only for the values that are stored whatever surrounds them."""
+        cost = self._outside_kernels(node) + compute_time(node, operand_types)
+        if node.op in CONTRACTIONS:
+            stored = [node.type, *(operand_types if node.op == "dot" else ())]
+            cost += KERNEL_CALL + PER_BYTE * sum(as_tensor(type).bytes for type in stored)
+        elif node.op == "constant" and not is_computed(node):
+            cost += PER_BYTE * node.tensor.bytes
+        return cost
+
+    def program_cost(self, region: Region) -> float:
+        kernels = sum(kernel_time(region, kernel) for kernel in plan_kernels(region).values())
+        return kernels + sum(map(self._outside_kernels, region.nodes))
+
+    def _outside_kernels(self, node: Node) -> float:
+        match node.op:
+            case "parameter" | "project":
+                return 0.0
+            case "transpose":
+                return _PER_OP + _PER_TRANSPOSED_BYTE * node.tensor.bytes
+            case "while":
+                return _PER_OP + _ASSUMED_TRIPS * sum(map(self._inner_cost, node.attrs.regions))
+            case "if":
+                return _PER_OP + sum(map(self._inner_cost, node.attrs.regions)) / 2
+        return _PER_OP
+
+    def _inner_cost(self, region: Region) -> float:
+        if region not in self._region_costs:
+            self._region_costs[region] = self.program_cost(region)
+        return self._region_costs[region]
