@@ -1,0 +1,43 @@
+"""Where a command's program comes from, and where its output goes."""
+
+from __future__ import annotations
+
+import os
+import shutil
+import sys
+from pathlib import Path
+
+from eqsat.errors import Error
+from eqsat.mlir.module import Module
+from eqsat.mlir.reader import read_module
+from eqsat.text import decode, read_source
+
+
+def read_program(name: str) -> Module:
+    source = decode("<stdin>", sys.stdin.buffer.read()) if name == "-" else read_source(name)
+    return read_module(source)
+
+
+def write_output(name: str | None, content: bytes) -> None:
+    try:
+        if name is None or name == "-":
+            sys.stdout.buffer.write(content)
+            sys.stdout.buffer.flush()
+        elif Path(name).exists() and not Path(name).is_file():  # a device or a pipe
+            Path(name).write_bytes(content)
+        else:
+            _replace(Path(os.path.realpath(name)), content)
+    except OSError as error:
+        raise Error(f"cannot write {name or 'the output'}: {error.strerror}") from None
+
+
+def _replace(path: Path, content: bytes) -> None:
+    """A failure leaves the old file whole."""
+    draft = path.with_name(f".eqsat-{os.urandom(8).hex()}")
+    try:
+        draft.write_bytes(content)
+        if path.exists():
+            shutil.copymode(path, draft)
+        draft.replace(path)
+    finally:
+        draft.unlink(missing_ok=True)
