@@ -25,7 +25,9 @@ def _special(name: str) -> Semantics:
 
 
 def _lgamma(x: Array) -> Array:
-    return np.where(np.isinf(x), np.inf, _special("gammaln")(x))  # SciPy gives -inf at -inf
+    # SciPy gives -inf at -inf, and overflows next to 0, where gamma(x) is 1 / x.
+    ordinary = np.where(np.isinf(x), np.inf, _special("gammaln")(x))
+    return np.where(np.abs(x) < 1e-300, -np.log(np.abs(x)), ordinary)
 
 
 def _logistic(x: Array) -> Array:

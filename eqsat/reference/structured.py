@@ -55,9 +55,10 @@ def _dot(
         lhs, rhs = convert(lhs, dtype), convert(rhs, dtype)
     rows = other_axes(lhs.ndim, batch[0] + contract[0])
     columns = other_axes(rhs.ndim, batch[1] + contract[1])
-    left = _grouped(lhs, batch[0], rows, contract[0])
-    right = _grouped(rhs, batch[1], contract[1], columns)
-    # Some BLAS routines skip a zero factor, and so lose the NaN of 0 * inf.
+    # Both precautions keep the NaN of 0 * inf: einsum takes a factor that repeats with stride 0
+    # out of the sum, and some BLAS routines skip a zero factor.
+    left = np.ascontiguousarray(_grouped(lhs, batch[0], rows, contract[0]))
+    right = np.ascontiguousarray(_grouped(rhs, batch[1], contract[1], columns))
     finite = np.isfinite(left).all() and np.isfinite(right).all()
     product: Array = left @ right if finite else np.einsum("bmk,bkn->bmn", left, right)
     # The sum starts from +0.0, so products that are all -0.0 give +0.0.
