@@ -53,10 +53,11 @@ class Error(Exception):
 
 def suggest(name: str, known: Iterable[str]) -> str:
     """A clause that offers the nearest known name, or nothing. A mapping says what to offer."""
-    close = difflib.get_close_matches(name[:100], sorted(known), n=1, cutoff=0.75)
+    close = difflib.get_close_matches(name[:100], sorted(known), cutoff=0.75)
     if not close:
         return ""
-    return f"; did you mean '{known[close[0]] if isinstance(known, Mapping) else close[0]}'?"
+    best = next((each for each in close if each.startswith(name)), close[0])
+    return f"; did you mean '{known[best] if isinstance(known, Mapping) else best}'?"
 
 
 def count(number: int, noun: str) -> str:

@@ -16,6 +16,8 @@ _MOST_ALTERNATIVES = 6
 
 
 def read_source(path: str | os.PathLike[str]) -> Source:
+    if not isinstance(path, str | os.PathLike) or "\0" in str(path):
+        raise Error(f"expected a path, got {path!r:.60}")
     try:
         return decode(os.fspath(path), Path(path).read_bytes())
     except OSError as error:

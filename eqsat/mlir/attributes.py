@@ -129,5 +129,9 @@ def render(value: Any, aliases: Mapping[str, Any]) -> str:
             return f"{value.value} : {value.type}"
         case Signature():
             return f"({', '.join(value.operands or [])}) -> ({', '.join(value.results)})"
+        case Token(type="HASH_NAME") if "." not in value:
+            if value not in aliases:
+                raise TokenError(value, f"{value} is not defined, or is used by another alias")
+            return render(aliases[value], {})
         case _:
-            return render(aliases[value], {}) if value in aliases else str(value)
+            return str(value)
