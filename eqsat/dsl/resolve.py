@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import itertools
-from collections.abc import Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping
 from dataclasses import replace
 
 from eqsat.dsl.functions import FUNCTIONS
@@ -52,8 +52,8 @@ def _rewrites(
 ) -> list[Rewrite]:
     rewrites: list[Rewrite] = []
     misfits: list[ArityError] = []
-    # A `...` already puts the other operands at every position.
-    commute = all(expr.form is not Form.SPREAD for expr in lhs.walk())
+    # With `...` a rule says itself which positions an operand may have.
+    ordered = {e.head for e in lhs.walk() if any(part.form is Form.SPREAD for part in e.parts)}
     for left, right, clauses in expansions(lhs, rhs, definition.clauses, RESERVED):
         reader = TermReader(families)
         try:
@@ -67,7 +67,7 @@ def _rewrites(
         if len(rewrite.matched) > _LARGEST_PATTERN:
             raise Error(f"a pattern may have at most {_LARGEST_PATTERN} parts", left.location)
         check_scopes(rewrite, left, right)
-        rewrites += _commuted(rewrite, left) if commute else [rewrite]
+        rewrites += _commuted(rewrite, left, ordered)
     if not rewrites:
         raise misfits[-1]
     return rewrites
@@ -84,12 +84,13 @@ def _with_kinds(expr: Expr, kinds: Mapping[str, Expr]) -> Expr:
     return replace(expr, parts=tuple(_with_kinds(part, kinds) for part in expr.parts))
 
 
-def _commuted(rewrite: Rewrite, lhs: Expr) -> Iterator[Rewrite]:
+def _commuted(rewrite: Rewrite, lhs: Expr, ordered: Collection[str]) -> Iterator[Rewrite]:
     """The rewrite with each order of the operands of its commutative ops."""
 
     def commutes(term: Term) -> bool:
         return (
             isinstance(term, Apply)
+            and term.head not in ordered
             and bool(rewrite.ops(term) & COMMUTATIVE)
             and term.operands != term.operands[::-1]
         )

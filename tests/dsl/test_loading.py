@@ -1,0 +1,73 @@
+import random
+import re
+from importlib.resources import files
+
+import pytest
+from hypothesis import given
+
+import eqsat
+from eqsat.dsl.library import read_rules
+from eqsat.errors import Source
+from programs import build, seeds, tensor
+
+
+@pytest.mark.parametrize(
+    ("rule", "at", "message"),
+    [
+        ("rule r: exp(x) -> x", "> x", "unexpected '>'"),
+        ("rule r: exponential(x) => x", "exponential", "did you mean 'exp'?"),
+        ("rule r: exp(x, y) => x", "exp", "exp takes 1 operand, got 2"),
+        ("rule r: exp(x) => y", "y", "'y' is not bound"),
+        ("rule r: transpose(x, permutaton=p) => x", "permutaton", "did you mean 'permutation'?"),
+        ("rule r: exp(x) => transpose(x)", "transpose", "needs its attribute 'permutation'"),
+        ("rule r: exp(x) => x if rnak(x) == 1", "rnak", "did you mean 'rank'?"),
+        ("rule r: exp(x) => x if rank(x, x) == 1", "rank", "cannot take 2 arguments"),
+        ("rule r: exp(x) => x if n > 1 let n = 2", "n > 1", "'n' is not bound"),
+        ("rule r: exp(x) => x let x = 2", "x = 2", "'x' is already bound"),
+        ("rule r: transpose(x, p) => p", "p", "'p' is a value, not a tensor"),
+        ("rule r: exp(x) => const eval(exp(x))", "x))", "'x' is a tensor, not a constant"),
+        ("rule r: exp(x) => exp(2)", "exp(2)", "nothing gives a type to the number"),
+        ("rule r: exp(x: real) => x", "real", "unknown kind"),
+        ("rule r: x => x + 0", "x =>", "must start with an op"),
+        ("rule r for f in unary: f(x) => x", "unary", "unknown op or family"),
+        ("rule r for f in view: f(x, y) => x", "f(x", "no op of 'f' takes 2 operands"),
+        ("rule r for f in view: exp(x) => f(x)", "f(x)", "'f' is not bound"),
+        ("rule r for f in elementwise: f(x...) => x", "x", "needs '...'"),
+        ("rule r requires luck: exp(x) => x", "luck", "only 'fast_math'"),
+        ("rule r: transpose(reshape(x, s), p) <=> x", "x", "must start with an op"),
+        ("rule r: exp(x) => x rule r: log(x) => x", "r: log", "already defined at"),
+    ],
+)
+def test_a_mistake_is_caught_on_loading_with_its_place(rules, rule, at, message):
+    with pytest.raises(eqsat.Error) as caught:
+        rules(f"# A comment.\n{rule}")
+    first, _, caret = str(caught.value).split("\n")
+    assert f"my.rules:2:{rule.rindex(at) + 1}: error: " in first and message in first
+    assert caret.index("^") == rule.rindex(at)
+
+
+def test_a_user_rule_cannot_take_the_name_of_a_default_one(rules):
+    module = build(lambda b, x: x, tensor())
+    mine = rules("rule identity_reshape: abs(abs(x)) => abs(x)")
+    with pytest.raises(eqsat.Error, match=r"already defined at .*unit_dims\.rules"):
+        eqsat.optimize(module, [*eqsat.default_rules(), *mine])
+
+
+def test_a_rule_that_is_nested_without_end_is_refused(rules):
+    with pytest.raises(eqsat.Error, match="nested too deeply"):
+        rules(f"rule r: {'abs(' * 5000}x{')' * 5000} => x")
+
+
+@given(seeds)
+def test_damaged_rules_give_rules_or_an_error_with_a_place(seed):
+    rng = random.Random(seed)
+    name = rng.choice(["transposes", "powers", "folding", "dots", "unit_dims"])
+    text = re.sub("#.*", "", (files("eqsat.rules") / f"{name}.rules").read_text(encoding="utf-8"))
+    tokens = re.findall(r"\w+|\.\.\.|[<=>]+|\S", text)
+    for _ in range(5):
+        damaged, at = list(tokens), rng.randrange(len(tokens))
+        damaged[at : at + rng.randrange(3)] = rng.choices(tokens, k=rng.randrange(2))
+        try:
+            assert read_rules(Source("damaged", " ".join(damaged)))
+        except eqsat.Error as error:
+            assert re.match(r"damaged:1:\d+: error: ", str(error))
