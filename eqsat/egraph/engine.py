@@ -2,12 +2,20 @@
 
 from __future__ import annotations
 
+import ctypes
 import json
+import os
+import tempfile
 from collections.abc import Hashable, Iterable, Iterator, Sequence
+from importlib.metadata import version
 from pathlib import Path
 from typing import Any, NamedTuple
 
 from egglog import bindings
+
+from eqsat.errors import Error
+
+_IMPORTING_PROCESS = os.getpid()
 
 
 class Row(NamedTuple):
@@ -16,12 +24,29 @@ class Row(NamedTuple):
     eclass: Hashable
 
 
-class Engine:
-    """An egglog e-graph. It must stay on the thread that made it."""
+def _no_scratch_space(error: OSError) -> Error:
+    return Error(f"cannot write a temporary file ({error.strerror}); set TMPDIR to a folder")
 
-    def __init__(self, scratch: Path) -> None:
+
+class Engine:
+    """An egglog e-graph, for use in a `with` block."""
+
+    def __enter__(self) -> Engine:
+        try:
+            self._scratch = tempfile.TemporaryDirectory(prefix="eqsat-")
+        except OSError as error:
+            raise _no_scratch_space(error) from None
+        self._facts = Path(self._scratch.name, "facts.tsv")
         self._egraph = bindings.EGraph()
-        self._facts = scratch / "facts.tsv"
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        if os.getpid() != _IMPORTING_PROCESS and version("egglog").startswith("13."):
+            # Freeing waits for a thread of egglog's that a forked child lacks. Leak, or hang.
+            ctypes.pythonapi.Py_IncRef(ctypes.py_object(self._egraph))
+        # egglog 13 must free it on the thread that made it, which the collector need not be on.
+        del self._egraph
+        self._scratch.cleanup()
 
     def run(self, program: str) -> list[Any]:
         """Keep `program` short: egglog 13 parses in quadratic memory."""
@@ -32,8 +57,11 @@ class Engine:
             self.run(f"(run {ruleset} 1)")
 
     def insert(self, relation: str, rows: Iterable[Sequence[int]]) -> None:
-        """A file loads about 30 times as fast as commands do."""
-        self._facts.write_text("".join("\t".join(map(str, row)) + "\n" for row in rows))
+        """Through a file, which loads many times as fast as commands do."""
+        try:
+            self._facts.write_text("".join("\t".join(map(str, row)) + "\n" for row in rows))
+        except OSError as error:
+            raise _no_scratch_space(error) from None
         self.run(f"(input {relation} {json.dumps(str(self._facts), ensure_ascii=False)})")
 
     def sizes(self) -> dict[str, int]:

@@ -6,13 +6,11 @@ on the counts of those matches, since nothing can stop egglog half way through a
 
 from __future__ import annotations
 
-import tempfile
 import time
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from enum import Enum
-from pathlib import Path
 
 from eqsat.budget import Limits, StopReason
 from eqsat.dsl.rule import Apply, Rewrite, Rule, Variable
@@ -53,28 +51,26 @@ def saturate(
     region: Region, rules: Sequence[Rule], limits: Limits, deadline: float | None = None
 ) -> Saturation:
     """`deadline` is a reading of `time.monotonic`."""
-    with tempfile.TemporaryDirectory(prefix="eqsat-") as scratch:
-        run = _Run(EGraph(Engine(Path(scratch)), region), region, rules, limits)
+    with Engine() as engine:
+        run = _Run(engine, region, rules, limits)
         reason = run.until_stopped(deadline)
-        if reason is StopReason.CONFLICT:
-            # Two forms that may differ in rounding folded to different constants. Taking those as
-            # equal would spread to all their other uses, so go back to the step before.
-            safe_steps = run.steps - 1
-            run = _Run(EGraph(Engine(Path(scratch)), region), region, rules, limits)
-            while run.steps < safe_steps:
-                run.step()
-        skipped: Counter[str] = Counter()
-        for matcher in (matcher for phase in Phase for matcher in run.matchers[phase]):
-            skipped[matcher.rule.name] += matcher.skipped
-        return Saturation(run.egraph.snapshot(), reason, run.rounds, run.applied, +skipped)
+        if reason is not StopReason.CONFLICT:
+            return run.outcome(reason)
+    # Two forms that may differ in rounding folded to different constants. Taking those as equal
+    # would spread to all their other uses, so go back to the step before.
+    with Engine() as engine:
+        again = _Run(engine, region, rules, limits)
+        for _ in range(run.steps - 1):
+            again.step()
+        return again.outcome(reason)
 
 
 class _Run:
     def __init__(
-        self, egraph: EGraph, region: Region, rules: Sequence[Rule], limits: Limits
+        self, engine: Engine, region: Region, rules: Sequence[Rule], limits: Limits
     ) -> None:
-        self.egraph = egraph
-        self.engine = egraph.engine
+        self.engine = engine
+        self.egraph = EGraph(engine, region)
         self.round_limit = limits.rounds
         default_nodes = _BASE_NODES + _NODES_PER_OP * len(region.nodes)
         self.node_limit = default_nodes if limits.nodes is None else limits.nodes
@@ -91,6 +87,12 @@ class _Run:
             if reason := self.step():
                 return reason
         return StopReason.TIME_LIMIT
+
+    def outcome(self, reason: StopReason) -> Saturation:
+        skipped: Counter[str] = Counter()
+        for matcher in (matcher for phase in Phase for matcher in self.matchers[phase]):
+            skipped[matcher.rule.name] += matcher.skipped
+        return Saturation(self.egraph.snapshot(), reason, self.rounds, self.applied, +skipped)
 
     def step(self) -> StopReason | None:
         self._wake_rewrites()

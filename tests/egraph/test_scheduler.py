@@ -1,0 +1,93 @@
+from concurrent.futures import ThreadPoolExecutor
+from functools import reduce
+
+import numpy as np
+import pytest
+
+import eqsat
+from programs import assert_identical, build, ops, small_integers, splat, tensor
+
+EXPLOSIVE = """
+rule associate: (a + b) + c <=> a + (b + c)
+rule commute: a + b => b + a
+"""
+
+
+def long_sum(terms):
+    def body(builder, *values):
+        return reduce(lambda x, y: builder.add("add", x, y), values)
+
+    return build(body, *[tensor(3, dtype="i32")] * terms)
+
+
+def test_a_small_search_saturates(rules):
+    result = eqsat.optimize(long_sum(4), rules(EXPLOSIVE))
+    assert result.report.stop_reason == "saturated"
+    assert result.report.eclasses == 2**4 - 1  # one for each subset of the terms
+
+
+@pytest.mark.parametrize("nodes", [300, 1000, 20_000])
+def test_explosive_rules_stay_within_the_node_limit(rules, nodes):
+    module = long_sum(30)
+    result = eqsat.optimize(module, rules(EXPLOSIVE), limits=eqsat.Limits(nodes=nodes))
+    assert result.report.stop_reason == "node limit"
+    assert 59 < result.report.enodes <= nodes
+    arguments = small_integers(module)
+    assert_identical(eqsat.interpret(result.module, *arguments), sum(arguments))
+
+
+def test_a_rule_that_is_held_back_does_not_stop_the_others(rules):
+    def body(builder, *values):
+        total = reduce(lambda x, y: builder.add("add", x, y), values)
+        return builder.add("negate", builder.add("negate", total))
+
+    mine = rules(EXPLOSIVE + "rule negate_twice: -(-x) => x")
+    module = build(body, *[tensor(dtype="i32")] * 30)
+    assert "negate" not in ops(eqsat.optimize(module, mine, limits=eqsat.Limits(nodes=61)).module)
+
+
+def test_the_round_limit_ends_a_rule_that_never_saturates(rules):
+    mine = rules("rule grow: abs(x) => abs(-x)")
+    module = build(lambda b, x: b.add("abs", x), tensor(3))
+    result = eqsat.optimize(module, mine, limits=eqsat.Limits(rounds=5))
+    assert (result.report.stop_reason, result.report.rounds) == ("round limit", 5)
+    assert ops(result.module) == ["abs"]
+
+
+def test_the_time_limit_gives_the_best_program_so_far(rules):
+    result = eqsat.optimize(long_sum(4), rules(EXPLOSIVE), limits=eqsat.Limits(seconds=0))
+    assert (result.report.stop_reason, ops(result.module)) == ("time limit", ["add"] * 3)
+
+
+@pytest.mark.parametrize(
+    ("right", "message"),
+    [
+        ("x", "would change a tensor<3x2xf32> into a tensor<2x3xf32>"),
+        ("convert(transpose(x, p), f64)", "into a tensor<3x2xf64>"),
+        ("x + transpose(x, p)", "builds an invalid op: add: operands must have one type"),
+        ("transpose(x, 1)", "permutation must be a list of integers"),
+    ],
+)
+def test_a_rule_that_would_change_a_type_is_reported_by_name_and_place(rules, right, message):
+    mine = rules(f"\n\nrule careless:\n  transpose(x, p) => {right}")
+    module = build(lambda b, x: b.add("transpose", x, permutation=(1, 0)), tensor(2, 3))
+    with pytest.raises(eqsat.Error, match=rf"my\.rules:3:6: error: rule 'careless' .*{message}"):
+        eqsat.optimize(module, [*eqsat.default_rules(), *mine])
+
+
+def test_two_different_constants_are_never_taken_as_equal(rules):
+    mine = rules("rule up: abs(x) => 1 rule down: abs(x) => 2")
+
+    def body(b, x):
+        return [b.add("abs", x), splat(b, 1, x), splat(b, 2, x)]
+
+    result = eqsat.optimize(build(body, tensor()), mine)
+    assert result.report.stop_reason == "conflicting constants"
+    assert eqsat.interpret(result.module, -5.0) == (5, 1, 2)
+
+
+def test_threads_may_optimize_at_once():
+    module = build(lambda b, x: b.add("power", x, splat(b, 2, x)), tensor(3))
+    with ThreadPoolExecutor(3) as threads:
+        functions = list(threads.map(eqsat.compile, [module] * 6))
+    assert all(f(np.float32([1, 2, 3])).tolist() == [1, 4, 9] for f in functions)
