@@ -10,9 +10,10 @@ from eqsat.extract.cost import CostModel
 from eqsat.ir.graph import Node, Region
 from eqsat.ir.types import Type, as_tensor
 
-# Of two equally fast programs the shorter wins, and a transpose is the first thing to go: it is
-# free only as long as the compiler that reads the text fuses it as ours does.
+# Of two equally fast programs the shorter wins. Transposes and contractions are the first to go:
+# they are free only as long as the compiler that reads the text fuses them as ours does.
 _PER_OP = 1.0
+_PER_CONTRACTION = 4.0
 _PER_TRANSPOSED_BYTE = PER_BYTE / 8
 _ASSUMED_TRIPS = 10
 
@@ -41,6 +42,8 @@ class CpuCost(CostModel):
                 return 0.0
             case "transpose":
                 return _PER_OP + _PER_TRANSPOSED_BYTE * node.tensor.bytes
+            case "dot" | "reduce":
+                return _PER_CONTRACTION
             case "while":
                 return _PER_OP + _ASSUMED_TRIPS * sum(map(self._inner_cost, node.attrs.regions))
             case "if":

@@ -8,7 +8,7 @@ from __future__ import annotations
 from eqsat.extract.problem import Choice, Option, Problem
 
 _MOST_SWEEPS = 8
-_HORIZON = 512  # e-classes that one move may touch, which keeps a sweep linear
+_HORIZON = 64  # e-classes that one move may touch, which keeps a sweep linear
 _NOISE = 1e-9
 
 
