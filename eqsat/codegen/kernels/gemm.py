@@ -20,8 +20,9 @@ from eqsat.ir.ops.contraction import DotShape
 
 _BLOCK_ROWS = 288
 _BLOCK_ROW_BYTES = 512
-_BLOCK_DEPTH = 256
+_BLOCK_DEPTH = 128
 _CACHE_LINE = 64
+_MOST_PREFETCHED_ROWS = 16
 
 
 def emit_gemm(
@@ -147,8 +148,24 @@ class _Gemm:
             function = emit_tile(frame.assembly, tile)
             c = self.c + (frame.offset(strip) - rows[0]) * (TILE_ROWS * self.c_stride)
             with frame.loop(0, columns[1] - columns[0]) as panel:
+                self._prefetch_b(point, slab, frame.offset(strip) - rows[0], columns[0] + panel)
                 b = self.packed_b + panel * self.panel_stride
                 frame.call(function, [a, b, c + panel * width, frame.offset(slab)])
+
+    def _prefetch_b(self, point: Point, slab: Index, strip: Value, panel: Value) -> None:
+        """Each tile fetches its share of the next slab, whose rows are too far apart to predict."""
+        frame, width = self.frame, self.panels.width
+        match self.b.steps:
+            case [Load(slot, index)] if index.stride(self.n) == 1 and self.slabs.steps > 1:
+                if (row_stride := index.stride(self.k)) is None:
+                    return
+                corner = point.at(self.k, (slab + 1) * self.slabs.width).at(self.n, Index())
+                start = frame.inputs[slot] + frame.offset(index.substitute(corner.binding))
+                share = min(_MOST_PREFETCHED_ROWS, ceil_div(self.slabs.width, self.block_strips))
+                start += panel * width + strip * (share * row_stride)
+                for row in range(share):
+                    for column in range(0, width, _CACHE_LINE // self.dtype.bytes):
+                        (start + (row * row_stride + column)).prefetch()
 
     def _finish(self, point: Point, rows: Bounds, columns: Bounds) -> None:
         frame, width = self.frame, self.panels.width

@@ -25,7 +25,7 @@ from eqsat.ir.axes import pick
 from eqsat.ir.graph import Node, Region
 from eqsat.ir.ops.contraction import identity_of
 
-_UNROLL = 4  # independent accumulators, to hide the latency of an add
+_UNROLL = 8  # independent accumulators, to hide the latency of an add
 _LONGEST_RUNNING_SUM = 256
 
 
