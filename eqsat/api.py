@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 from collections.abc import Callable, Iterable, Sequence
+from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
 from eqsat.budget import Limits
@@ -85,7 +86,7 @@ def compile(
     _expect_module(module)
     entry = module.entry
     if optimize:
-        entry = _optimize(type(module)((entry,)), fast_math=fast_math).module.entry
+        entry = _optimize(replace(module, functions=(entry,)), fast_math=fast_math).module.entry
     return Executable(entry.body, threads)
 
 

@@ -13,9 +13,9 @@ from eqsat.errors import Error
 
 def main(arguments: Sequence[str] | None = None) -> int:
     options = build_parser().parse_args(arguments)
-    from eqsat.cli import commands  # after parsing, so that --help is quick
-
     try:
+        from eqsat.cli import commands  # after parsing, so that --help is quick
+
         {"opt": commands.opt, "run": commands.run}[options.command](options)
     except Error as error:
         print(error if error.location else f"eqsat: error: {error}", file=sys.stderr)
@@ -23,12 +23,12 @@ def main(arguments: Sequence[str] | None = None) -> int:
     except MemoryError:
         print("eqsat: error: not enough memory", file=sys.stderr)
         return 1
+    except KeyboardInterrupt:
+        return 128 + signal.SIGINT
     return 0
 
 
 def console() -> NoReturn:
-    # Python's own handlers print a traceback, and cannot run while native code does.
-    for name in ("SIGINT", "SIGPIPE"):
-        if hasattr(signal, name):
-            signal.signal(getattr(signal, name), signal.SIG_DFL)
+    if hasattr(signal, "SIGPIPE"):
+        signal.signal(signal.SIGPIPE, signal.SIG_DFL)  # `eqsat opt ... | head` ends quietly
     sys.exit(main())

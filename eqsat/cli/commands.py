@@ -2,10 +2,12 @@
 
 from __future__ import annotations
 
+import signal
 import sys
 import timeit
 from argparse import Namespace
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from typing import Any
 
 import numpy as np
@@ -37,7 +39,8 @@ def run(options: Namespace) -> None:
         arguments = arrays.random_arguments(body.parameters, options.seed)
     program = module if options.no_optimize else _optimized(module, options)
     function = api.compile(program, optimize=False, threads=options.threads)
-    results = _as_list(function(*arguments))
+    with _interruptible():
+        results = _as_list(function(*arguments))
     if options.check:
         if problem := disagreement(results, _as_list(api.interpret(module, *arguments))):
             raise Error(f"native code and the interpreter disagree: {problem}")
@@ -49,6 +52,16 @@ def run(options: Namespace) -> None:
             print(f"result {number}: {type}\n{np.array2string(result)}", flush=True)
     if options.time:
         _note(f"time: {_time(lambda: function(*arguments))}")
+
+
+@contextmanager
+def _interruptible() -> Iterator[None]:
+    """Python's handler cannot run while native code does, so let Ctrl-C end the process."""
+    previous = signal.signal(signal.SIGINT, signal.SIG_DFL)
+    try:
+        yield
+    finally:
+        signal.signal(signal.SIGINT, previous)
 
 
 def _note(message: object) -> None:
