@@ -28,9 +28,13 @@ def test_native_code_agrees_with_the_interpreter(seed, extents, threads):
 
 
 @pytest.mark.skipif(not jit.host_target().is_x86, reason="runs x86-64 code")
+@pytest.mark.parametrize("features", ["", "+avx,+avx2,+fma"], ids=["baseline", "avx2"])
 @given(seeds)
-def test_code_for_baseline_x86_64_agrees_too(seed):
-    target = Target(jit.host_target().triple, "x86-64", "")
+def test_code_for_older_x86_64_processors_agrees_too(features, seed):
+    host = jit.host_target()
+    if features and not set(features.split(",")) <= set(host.features.split(",")):
+        pytest.skip("this processor is older still")
+    target = Target(host.triple, "x86-64", features)
     assert_native_agrees(*random_program(seed, extents=RAGGED), target=target)
 
 

@@ -21,6 +21,7 @@ from eqsat.ir.ops.contraction import DotShape
 _BLOCK_ROWS = 288
 _BLOCK_ROW_BYTES = 512
 _BLOCK_DEPTH = 128
+_PANEL_BYTES = 16384  # half of a small first-level cache
 _CACHE_LINE = 64
 _MOST_PREFETCHED_ROWS = 16
 
@@ -60,7 +61,8 @@ class _Gemm:
 
         self.strips = Loop(self.m, TILE_ROWS)
         self.panels = Loop(self.n, tile_columns(assembly.target, dtype, self.n.extent))
-        self.slabs = Loop(self.k, _even_share(self.k.extent, _BLOCK_DEPTH))
+        depth = min(_BLOCK_DEPTH, _PANEL_BYTES // (self.panels.width * dtype.bytes))
+        self.slabs = Loop(self.k, _even_share(self.k.extent, depth))
         self._choose_blocks(tasks)
 
         # A line of padding keeps rows and panels out of each other's cache sets.
@@ -83,8 +85,9 @@ class _Gemm:
             self.column_blocks = ceil_div(self.panels.steps, panels)
             self.row_blocks = ceil_div(self.strips.steps, strips)
             self.tasks = self.batch.extent * self.row_blocks * self.column_blocks
-            # Columns are cut first, since every block of rows packs B again.
-            if self.tasks >= tasks or (panels <= 2 and strips <= 4):
+            # Every block of rows packs B again, so rows are cut last, and only for a real shortage.
+            enough = tasks if panels > 2 else ceil_div(3 * tasks, 4)
+            if self.tasks >= enough or (panels <= 2 and strips <= 4):
                 return
             panels, strips = (ceil_div(panels, 2), strips) if panels > 2 else (panels, strips // 2)
 
