@@ -2,7 +2,7 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
 
-.PHONY: demo test lint wheel-check
+.PHONY: demo test benchmark lint wheel-check
 
 demo: $(VENV)/.has-run
 	$(BIN)/python examples/demo.py
@@ -10,11 +10,14 @@ demo: $(VENV)/.has-run
 test: $(VENV)/.has-test
 	$(BIN)/python -m pytest -q
 
+benchmark: $(VENV)/.has-dev
+	$(BIN)/python benchmarks/versus_xla.py
+
 lint: $(VENV)/.has-dev
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy --strict -p eqsat
-	$(BIN)/mypy --strict examples
+	$(BIN)/mypy --strict examples benchmarks
 
 wheel-check: $(VENV)/.has-dev
 	bash .ci/check-wheel $(BIN)/python
