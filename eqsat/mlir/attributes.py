@@ -16,7 +16,8 @@ from eqsat.text import shorten
 
 _TENSOR = re.compile(r"tensor<\s*((?:(?:[0-9]{1,20}|[?*])\s*x\s*)*)(.*?)\s*>", re.DOTALL)
 _INTEGER = re.compile(r"-?[0-9]{1,18}")
-_LIST_FIELD = re.compile(r"\s*(\w+)\s*=\s*\[([^\]]*)\]\s*,?")
+_ARRAY = re.compile(r"array<\s*i64\s*(?::([^>]*))?>")
+_LIST_FIELD = re.compile(r"\s*(\w+)\s*=\s*\[([^\]]*)\]\s*(?:,|$)")
 _ESCAPE = re.compile(rb"\\([0-9A-Fa-f]{2}|.)")
 _BARE_SYMBOL = re.compile(r"[A-Za-z_][A-Za-z0-9_$.]*")
 
@@ -60,8 +61,8 @@ def integers(value: Any) -> Ints:
     """From `[1, 2]` or `array<i64: 1, 2>`."""
     if isinstance(value, list):
         return tuple(map(integer, value))
-    if isinstance(value, Token) and (match := re.fullmatch(r"array<\s*i64\s*:?([^>]*)>", value)):
-        return _separated(match[1])
+    if isinstance(value, Token) and (match := _ARRAY.fullmatch(value)):
+        return _separated(match[1] or "")
     raise _wrong(value, "a list of integers")
 
 
@@ -81,7 +82,8 @@ def named_lists(value: Any, names: tuple[str, ...]) -> list[Ints]:
     if isinstance(value, Token) and value.type == "ANGLED":
         body = value[value.index("<") + 1 : -1]
         fields = dict(_LIST_FIELD.findall(body))
-        if not _LIST_FIELD.sub("", body).strip() and fields.keys() <= set(names):
+        rest, found = _LIST_FIELD.subn("", body)
+        if not rest.strip() and found == len(fields.keys() & set(names)):
             return [_separated(fields.get(name, "")) for name in names]
     raise _wrong(value, f"lists named {', '.join(names)}")
 

@@ -65,6 +65,8 @@ class _BlockReader:
         if not block.operations or block.operations[-1].name not in TERMINATORS:
             raise TokenError(block.start, "this block does not end with a return")
         *body, end = block.operations
+        if end.results or end.signature.results:
+            raise TokenError(end.token, f"{end.name}: has no results")
         for operation in body:
             try:
                 self._read_operation(operation)

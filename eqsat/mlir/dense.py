@@ -13,8 +13,8 @@ from eqsat.ir.types import Array, DType, Ints, TensorType
 from eqsat.text import shorten
 
 _ELEMENT = re.compile(r"[^\s\[\],]+")
-_FLOAT = re.compile(r"[+-]?[0-9]+(?:\.[0-9]*)?(?:[eE][+-]?[0-9]+)?")
-_INTEGER = re.compile(r"[+-]?[0-9]{1,30}")
+_FLOAT = re.compile(r"-?[0-9]+(?:\.[0-9]*)?(?:[eE][+-]?[0-9]+)?")
+_INTEGER = re.compile(r"-?[0-9]{1,30}")
 _HEX = re.compile(r"0x[0-9A-Fa-f]+")
 _MOST_LISTED = 100  # longer constants are printed in hex, which is faster to write and to read
 

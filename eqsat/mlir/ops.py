@@ -184,7 +184,9 @@ def _only_op(body: Block, scalar: TensorType) -> str | None:
     match body.operations:
         case [Operation(results=[(result, 1)]) as op, Operation("stablehlo.return") as end]:
             names = sorted({name for name, _ in body.arguments})
-            written = [type for _, type in body.arguments] + op.signature.results
+            written = [type for _, type in body.arguments]
+            for signature in (op.signature, end.signature):
+                written += [*(signature.operands or []), *signature.results]
             typed = all(read.tensor_type(type) == scalar for type in written)
             if typed and len(names) == 2 and sorted(op.operands) == names:
                 return op.name if end.operands == [result] else None

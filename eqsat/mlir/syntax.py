@@ -33,16 +33,19 @@ Argument = tuple[Token, Token, dict[str, Any]]
 
 def parse_operations(source: Source) -> tuple[list[Operation], dict[str, Any]]:
     """The top-level operations, and the attributes that aliases stand for."""
-    items = run_parser(_parser(), source, _TERMINAL_NAMES, _blame_unknown_op)
+    items = run_parser(_parser(), source, _TERMINAL_NAMES, _blame_earlier_token)
     aliases: dict[str, Any] = dict(item for item in items if isinstance(item, tuple))
     return [item for item in items if isinstance(item, Operation)], aliases
 
 
-def _blame_unknown_op(error: UnexpectedInput) -> None:
+def _blame_earlier_token(error: UnexpectedInput) -> None:
     """An op's name is checked only once the next token is read, which may itself be the error."""
     match getattr(error.state, "value_stack", []):
         case [*_, Token(type="NAME") as name] if "." in name:
             check_known(name, name)
+    # Brackets that balance are part of the name before them, so these are left over.
+    if (token := getattr(error, "token", None)) == "<":
+        raise TokenError(token, "this '<' is never closed, or a space stands before it")
 
 
 def _balanced(opening: str, closing: str) -> str:

@@ -19,6 +19,10 @@ GOOD = """func.func @main(%x: tensor<2x3xf32>) -> tensor<3x2xf32> {
     ("old", "new", "place", "message"),
     [
         ("dims = [1, 0]", "dims = [1, 0", "3:45", "unexpected ':'; expected ',' or ']'"),
+        ("%x, %x", "%x %x", "2:25", "unexpected '%x'"),
+        ("%x, %x", "%x,, %x", "2:25", "unexpected ','"),
+        ("%x : tensor<2x3xf32>", "%x : tensor<2x3xf32", "2:37", "this '<' is never closed"),
+        ("add %x, %x", "constant dense<+1.0>", "2:27", "'+1.0' is not a value"),
         ("%x, %x", "%x, $x", "2:26", "unexpected character '$'"),
         (GOOD[GOOD.index("  return") :], "", "3:84", "unexpected end of file"),
         ("stablehlo.add", "stablehlo.ad", "2:8", "did you mean 'stablehlo.add'?"),
@@ -53,6 +57,37 @@ def test_an_error_names_its_place_and_its_cause(old, new, place, message):
     line, column = map(int, place.split(":"))
     assert first.startswith(f"<string>:{place}: error: ") and message in first
     assert (source, caret) == (text.split("\n")[line - 1], " " * (column - 1) + "^")
+
+
+GENERIC = """func.func @main(%x: tensor<2xf32>, %s: tensor<f32>) {
+  %0 = "stablehlo.dot_general"(%x, %x) {dot_dimension_numbers = #stablehlo.dot<
+    lhs_batching_dimensions = [0], rhs_batching_dimensions = [0]>
+  } : (tensor<2xf32>, tensor<2xf32>) -> tensor<2xf32>
+  %1 = "stablehlo.reduce"(%0, %s) <{dimensions = array<i64: 0>}> ({
+  ^bb0(%a: tensor<f32>, %b: tensor<f32>):
+    %c = "stablehlo.add"(%a, %b) : (tensor<f32>, tensor<f32>) -> tensor<f32>
+    stablehlo.return %c : tensor<f32>
+  }) : (tensor<2xf32>, tensor<f32>) -> tensor<f32>
+  "func.return"() : () -> ()
+}
+"""
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "line"),
+    [
+        ("[0], rhs", "[0] rhs", 2),
+        ("lhs_batching", "lhs_batching_dimensions = [], lhs_batching", 2),
+        ("i64: 0", "i64 0", 5),
+        ("%b) : (tensor<f32>", "%b) : (tensor<i32>", 5),
+        ("%c : tensor<f32>", "%c : tensor<f64>", 5),
+        ("-> ()", "-> tensor<f32>", 10),
+    ],
+)
+def test_mistakes_inside_attributes_and_bodies_are_found(old, new, line):
+    eqsat.parse(GENERIC)
+    with pytest.raises(eqsat.Error, match=f"^<string>:{line}:"):
+        eqsat.parse(GENERIC.replace(old, new))
 
 
 def test_the_caret_follows_a_cut_in_a_long_line():
