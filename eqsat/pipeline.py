@@ -16,8 +16,8 @@ from eqsat.errors import Error, suggest
 from eqsat.extract.cost import CostModel
 from eqsat.extract.cpu import CpuCost
 from eqsat.extract.selection import extract_greedy
-from eqsat.ir.builder import without_dead_nodes
 from eqsat.ir.graph import Attrs, Node, Region
+from eqsat.ir.redundancy import without_redundancy
 from eqsat.ir.snapshot import Snapshot
 from eqsat.ir.verify import verify
 from eqsat.mlir.module import Module
@@ -108,7 +108,7 @@ class _Optimizer:
 
     def optimize(self, region: Region) -> Region:
         if region not in self.done:
-            live = without_dead_nodes(region)
+            live = without_redundancy(region)
             start = replace(live, nodes=tuple(map(self._with_optimized_regions, live.nodes)))
             run = saturate(start, self.rules, self.limits, self.deadline)
             extracted = self.extractor(run.snapshot, self.model)

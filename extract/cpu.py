@@ -8,6 +8,7 @@ from eqsat.codegen.estimate import KERNEL_CALL, PER_BYTE, compute_time, kernel_t
 from eqsat.codegen.plan import CONTRACTIONS, is_computed, plan_kernels
 from eqsat.extract.cost import CostModel
 from eqsat.ir.graph import Node, Region
+from eqsat.ir.redundancy import without_redundancy
 from eqsat.ir.types import Type, as_tensor
 
 # Of two equally fast programs the shorter wins. Transposes and contractions are the first to go:
@@ -33,7 +34,8 @@ class CpuCost(CostModel):
         return cost
 
     def program_cost(self, region: Region) -> float:
-        kernels = sum(kernel_time(region, kernel) for kernel in plan_kernels(region).values())
+        compiled = without_redundancy(region)
+        kernels = sum(kernel_time(compiled, kernel) for kernel in plan_kernels(compiled).values())
         return kernels + sum(map(self._outside_kernels, region.nodes))
 
     def _outside_kernels(self, node: Node) -> float:

@@ -5,6 +5,7 @@ The plan is a pure function of a region, and serves both the code generator and 
 
 from __future__ import annotations
 
+from collections import Counter
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import NamedTuple
@@ -23,6 +24,7 @@ _CHEAP_OPS = frozenset(
     ["add", "subtract", "multiply", "compare", "select", "convert", "and", "or", "not"]
 )
 _MOST_REPEATED_OPS = 8
+_MOST_RECOMPUTATIONS = 3
 
 
 @dataclass
@@ -53,7 +55,7 @@ def plan_kernels(region: Region) -> dict[int, Kernel]:
     kernels: dict[int, Kernel] = {}
     accesses: list[dict[_Access, int]] = [{} for _ in region.nodes]  # each with its depth
     stored = set(region.results)
-    generated = _generated_values(region)
+    generated, light = _generated_values(region), _light_values(region)
     for value in reversed(range(len(region.nodes))):
         node, reads = region.nodes[value], accesses[value]
         if node.op == "project" or node.attrs.regions:
@@ -61,7 +63,7 @@ def plan_kernels(region: Region) -> dict[int, Kernel]:
         if not (reads or value in stored):
             continue
         computed = is_computed(node)
-        fusible = computed and _fuses(node, reads, kernels, value in generated)
+        fusible = computed and _fuses(node, reads, kernels, value in generated, value in light)
         # A splat that one reader needs in memory is still free to the others.
         keeps_fusing = fusible and (value not in stored or not node.operands)
         for root in sorted({access.kernel for access in reads}):
@@ -98,8 +100,32 @@ def _generated_values(region: Region) -> Mapping[int, int]:
     return ops
 
 
+def _light_values(region: Region) -> set[int]:
+    """Values, such as x - mean(x), that take no more memory traffic to compute than to read."""
+    nodes = region.nodes
+    users = Counter(operand for node in nodes for operand in set(node.operands))
+
+    def is_small(node: Node) -> bool:
+        if node.op == "broadcast":
+            return nodes[node.operands[0]].tensor.size < node.tensor.size
+        return not node.operands and is_computed(node)
+
+    def is_light(node: Node) -> bool:
+        match [operand for operand in set(node.operands) if not is_small(nodes[operand])]:
+            case [large]:
+                in_memory = users[large] > 1 or not is_computed(nodes[large])
+                return in_memory and nodes[large].tensor.bytes <= node.tensor.bytes
+        return False
+
+    return {value for value, node in enumerate(nodes) if node.op in _CHEAP_OPS and is_light(node)}
+
+
 def _fuses(
-    node: Node, reads: Mapping[_Access, int], kernels: Mapping[int, Kernel], generated: bool
+    node: Node,
+    reads: Mapping[_Access, int],
+    kernels: Mapping[int, Kernel],
+    generated: bool,
+    light: bool,
 ) -> bool:
     if not node.operands:
         return True
@@ -110,7 +136,8 @@ def _fuses(
     access, *others = reads
     if node.op in CONTRACTIONS:
         return not others and access.in_step and kernels[access.kernel].anchor is None
-    return not others and not access.repeats
+    most = _MOST_RECOMPUTATIONS if light else 1
+    return len(reads) <= most and not any(each.repeats for each in reads)
 
 
 def _through(region: Region, value: int, position: int, access: _Access) -> tuple[_Access, int]:

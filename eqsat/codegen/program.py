@@ -12,9 +12,9 @@ from eqsat.codegen.kernels import emit_kernel
 from eqsat.codegen.plan import Kernel, plan_kernels
 from eqsat.codegen.target import Target
 from eqsat.codegen.values import Pointer
-from eqsat.ir.builder import without_dead_nodes
 from eqsat.ir.graph import Node, Region
 from eqsat.ir.literal import Literal
+from eqsat.ir.redundancy import without_redundancy
 from eqsat.ir.types import DType, parts_of
 
 PARALLEL_FOR = "eqsat_parallel_for"  # see pool.ll
@@ -88,7 +88,7 @@ class _Generator:
         self, region: Region, arguments: Sequence[Pointer], destinations: Sequence[Pointer | None]
     ) -> None:
         """Leaves each result at its destination, which no argument may overlap."""
-        region = without_dead_nodes(region)
+        region = without_redundancy(region)
         kernels = plan_kernels(region)
         last_reads = _last_reads(region, kernels)
         homes = {r: home for r, home in zip(region.results, destinations, strict=True) if home}

@@ -2,9 +2,7 @@
 
 from __future__ import annotations
 
-import itertools
 from collections.abc import Iterable, Sequence
-from dataclasses import replace
 from typing import Any
 
 from eqsat.errors import Error
@@ -56,20 +54,3 @@ class Builder:
 
     def finish(self, results: Iterable[int]) -> Region:
         return Region(self.parameters, tuple(self.nodes), tuple(results))
-
-
-def without_dead_nodes(region: Region) -> Region:
-    live = [value < len(region.parameters) for value in range(len(region.nodes))]
-    for result in region.results:
-        live[result] = True
-    for value in reversed(range(len(region.nodes))):
-        for operand in region.nodes[value].operands if live[value] else ():
-            live[operand] = True
-    if all(live):
-        return region
-    renumbered = {old: new for new, old in enumerate(v for v, kept in enumerate(live) if kept)}
-    nodes = tuple(
-        replace(node, operands=tuple(renumbered[operand] for operand in node.operands))
-        for node in itertools.compress(region.nodes, live)
-    )
-    return Region(region.parameters, nodes, tuple(renumbered[result] for result in region.results))

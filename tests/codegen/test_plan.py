@@ -41,6 +41,25 @@ def test_a_value_that_is_repeated_or_shared_is_stored():
     assert kernels(shared, X) == [["exp"], ["abs"], ["constant", "add"]]
 
 
+def test_a_cheap_op_on_a_stored_value_is_computed_again_by_each_reader():
+    def body(b, x, row):
+        centred = b.add("subtract", x, b.add("broadcast", row, shape=(64, 64), axes=(1,)))
+        return [b.add("abs", centred), b.add("exp", centred)]
+
+    assert kernels(body, X, tensor(64)) == [["broadcast", "subtract", op] for op in ("abs", "exp")]
+
+
+def test_computing_again_does_not_snowball_along_a_chain():
+    def body(b, x):
+        results = []
+        for _ in range(50):
+            x = b.add("multiply", x, x)
+            results.append(b.add("abs", x))
+        return results
+
+    assert sum(kernel.count("multiply") for kernel in kernels(body, X)) <= 3 * 50
+
+
 def test_equal_kernels_are_compiled_once_and_their_memory_is_reused():
     def body(b, x):
         for _ in range(20):

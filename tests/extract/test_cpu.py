@@ -3,7 +3,7 @@ from hypothesis import given
 import eqsat
 from eqsat.extract.cpu import CpuCost
 from eqsat.ir.verify import verify
-from programs import assert_identical, build, random_program, seeds, tensor
+from programs import assert_identical, build, ops, random_program, seeds, tensor
 
 X = tensor(256, 256)
 
@@ -26,6 +26,14 @@ def test_a_transpose_that_moves_the_rows_costs_most():
 
 def test_a_library_call_costs_more_than_arithmetic():
     assert cost(lambda b, x: b.add("power", x, x), X) > 5 * cost(lambda b, x: b.add("add", x, x), X)
+
+
+def test_a_repeat_that_is_dearer_to_share_does_not_undo_the_optimization():
+    def body(b, x, y):
+        first, second = (b.add("add", x, y) for _ in range(2))
+        return [b.add("abs", b.add("reshape", first, shape=X.shape)), b.add("negate", second)]
+
+    assert ops(eqsat.optimize(build(body, X, X)).module) == ["add", "abs", "negate"]
 
 
 @given(seeds)

@@ -4,8 +4,9 @@ from dataclasses import replace
 import pytest
 
 import eqsat
-from eqsat.ir.builder import Builder, without_dead_nodes
+from eqsat.ir.builder import Builder
 from eqsat.ir.literal import Literal
+from eqsat.ir.redundancy import without_redundancy
 from eqsat.ir.verify import verify
 from programs import build, ops, tensor
 
@@ -47,7 +48,7 @@ def test_constants_are_equal_by_their_bits():
 
 def test_dead_nodes_go_and_parameters_stay():
     module = build(lambda b, x, y: [b.add("exp", y), b.add("abs", x)][1:], tensor(2), tensor(2))
-    region = without_dead_nodes(module.entry.body)
+    region = without_redundancy(module.entry.body)
     verify(region)
     assert [node.op for node in region.nodes] == ["parameter", "parameter", "abs"]
 

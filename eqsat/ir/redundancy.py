@@ -1,0 +1,30 @@
+"""Removes what a region computes for nothing or twice, as putting it in an e-graph would."""
+
+from __future__ import annotations
+
+from eqsat.ir.graph import Node, Region
+
+
+def without_redundancy(region: Region) -> Region:
+    live = _live_values(region)
+    positions: dict[Node, int] = {}
+    renumbered: dict[int, int] = {}
+    for value, node in enumerate(region.nodes):
+        if live[value]:
+            operands = tuple(renumbered[operand] for operand in node.operands)
+            moved = Node(node.op, operands, node.attrs, node.type)
+            renumbered[value] = positions.setdefault(moved, len(positions))
+    if len(positions) == len(region.nodes):
+        return region
+    results = tuple(renumbered[result] for result in region.results)
+    return Region(region.parameters, tuple(positions), results)
+
+
+def _live_values(region: Region) -> list[bool]:
+    live = [value < len(region.parameters) for value in range(len(region.nodes))]
+    for result in region.results:
+        live[result] = True
+    for value in reversed(range(len(region.nodes))):
+        for operand in region.nodes[value].operands if live[value] else ():
+            live[operand] = True
+    return live
