@@ -48,7 +48,9 @@ class Error(Exception):
     def __str__(self) -> str:
         if self.location is None:
             return self.message
-        return f"{self.location}: error: {self.message}\n{self.location.excerpt()}"
+        # The message may quote text that spans lines.
+        message = " ".join(line.strip() for line in self.message.splitlines())
+        return f"{self.location}: error: {message}\n{self.location.excerpt()}"
 
 
 def suggest(name: str, known: Iterable[str]) -> str:

@@ -40,6 +40,7 @@ GOOD = """func.func @main(%x: tensor<2x3xf32>) -> tensor<3x2xf32> {
         ("-> tensor<3x2xf32> {", "-> tensor<6xf32> {", "4:3", "declares (tensor<6xf32>)"),
         ("%x: tensor<2x3", "%x: tensor<?x3", "1:21", "needs static shapes"),
         ("%x: tensor<2x3xf32", "%x: tensor<2x3xf8E5M2", "1:21", "element type 'f8E5M2'"),
+        ("%x: tensor<2x3xf32", "%x: tensor<2x3xf\n  32", "1:21", "element type 'f 32'"),
         ("  return %1 : tensor<3x2xf32>\n", "", "1:57", "does not end with a return"),
         ("stablehlo.add %x, %x :", "call @mian(%x) :", "2:13", "did you mean 'main'?"),
         ("stablehlo.add %x, %x :", "call @main(%x) :", "2:13", "recursive calls"),
