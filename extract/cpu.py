@@ -34,9 +34,11 @@ class CpuCost(CostModel):
         return cost
 
     def program_cost(self, region: Region) -> float:
-        compiled = without_redundancy(region)
-        kernels = sum(kernel_time(compiled, kernel) for kernel in plan_kernels(compiled).values())
-        return kernels + sum(map(self._outside_kernels, region.nodes))
+        if region not in self._region_costs:
+            compiled = without_redundancy(region)
+            kernels = sum(kernel_time(compiled, each) for each in plan_kernels(compiled).values())
+            self._region_costs[region] = kernels + sum(map(self._outside_kernels, region.nodes))
+        return self._region_costs[region]
 
     def _outside_kernels(self, node: Node) -> float:
         match node.op:
@@ -47,12 +49,7 @@ class CpuCost(CostModel):
             case "dot" | "reduce":
                 return _PER_CONTRACTION
             case "while":
-                return _PER_OP + _ASSUMED_TRIPS * sum(map(self._inner_cost, node.attrs.regions))
+                return _PER_OP + _ASSUMED_TRIPS * sum(map(self.program_cost, node.attrs.regions))
             case "if":
-                return _PER_OP + sum(map(self._inner_cost, node.attrs.regions)) / 2
+                return _PER_OP + sum(map(self.program_cost, node.attrs.regions)) / 2
         return _PER_OP
-
-    def _inner_cost(self, region: Region) -> float:
-        if region not in self._region_costs:
-            self._region_costs[region] = self.program_cost(region)
-        return self._region_costs[region]
