@@ -10,10 +10,11 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
+from eqsat.ir.axes import squeezed
 from eqsat.ir.graph import Node, Region
 from eqsat.ir.ops import ELEMENTWISE, VIEWS
 from eqsat.ir.ops.contraction import DotShape
-from eqsat.ir.types import DType, Ints
+from eqsat.ir.types import DType
 
 CONTRACTIONS = ("dot", "reduce")
 
@@ -157,12 +158,8 @@ def _through(region: Region, value: int, position: int, access: _Access) -> tupl
         access.repeats or repeats,
         access.in_step and node.op == "reshape",
     )
-    regroups = node.op == "reshape" and _long_axes(node.tensor.shape) != _long_axes(operand.shape)
+    regroups = node.op == "reshape" and squeezed(node.tensor.shape) != squeezed(operand.shape)
     return onward, _RESHAPE_DEPTH if regroups else 1
-
-
-def _long_axes(shape: Ints) -> list[int]:
-    return [extent for extent in shape if extent != 1]
 
 
 def is_gemm(shape: DotShape, dtype: DType) -> bool:

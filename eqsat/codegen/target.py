@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
+from functools import cached_property
 
 from eqsat.ir.types import DType
 
@@ -17,7 +18,7 @@ class Target:
     def is_x86(self) -> bool:
         return self.triple.startswith("x86_64")
 
-    @property
+    @cached_property
     def vector_bytes(self) -> int:
         features = self.features.split(",")
         return 64 if "+avx512f" in features else 32 if "+avx" in features else 16

@@ -99,7 +99,7 @@ FUNCTIONS: dict[str, Callable[..., Any]] = {
     "axes": lambda x: _identity(_shape(x)),
     "dtype": lambda x: _type(x).dtype,
     "unit_axes": _unit_axes,
-    "squeezed": lambda x: tuple(extent for extent in _shape(x) if extent != 1),
+    "squeezed": lambda x: axes.squeezed(_shape(x)),
     "squeezed_axes": _squeezed_axes,
     "len": lambda values: len(values),
     "identity": _identity,

@@ -68,7 +68,6 @@ class _Scope:
                         self._bind(leaf.head, "a value")
                     else:
                         tests.append(leaf)
-        self.roles.pop("_", None)
         return tests
 
     def _bind(self, name: str, role: str) -> None:

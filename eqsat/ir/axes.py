@@ -16,6 +16,10 @@ def other_axes(rank: int, taken: Sequence[int]) -> Ints:
     return tuple(axis for axis in range(rank) if axis not in taken)
 
 
+def squeezed(shape: Ints) -> Ints:
+    return tuple(extent for extent in shape if extent != 1)
+
+
 def is_permutation(values: Sequence[int]) -> bool:
     return sorted(values) == list(range(len(values)))
 

@@ -125,17 +125,25 @@ class _Gemm:
                 for panel, lanes in self.panels.each(frame, columns):
                     pack(step, panel, lanes)
 
+    def _in_place(
+        self, operand: Formula, along: Var, across: Var, corner: Point
+    ) -> tuple[Pointer, int] | None:
+        """Where `corner` is stored and the stride between rows, if rows are contiguous `along`."""
+        match operand.steps:
+            case [Load(slot, index)] if index.stride(along) == 1:
+                if (row_stride := index.stride(across)) is not None:
+                    offset = self.frame.offset(index.substitute(corner.binding))
+                    return self.frame.inputs[slot] + offset, row_stride
+        return None
+
     def _strip_of_a(
         self, point: Point, slab: Index, depth: int, strip: Index, height: int
     ) -> tuple[Pointer, int, int]:
         """Where the strip starts, and its strides along m and along k."""
         frame = self.frame
-        match self.a.steps:
-            case [Load(slot, index)] if index.stride(self.k) == 1:
-                if (row_stride := index.stride(self.m)) is not None:
-                    corner = point.at(self.m, strip * TILE_ROWS).at(self.k, slab * self.slabs.width)
-                    start = frame.inputs[slot] + frame.offset(index.substitute(corner.binding))
-                    return start, row_stride, 1
+        corner = point.at(self.m, strip * TILE_ROWS).at(self.k, slab * self.slabs.width)
+        if stored := self._in_place(self.a, self.k, self.m, corner):
+            return *stored, 1
         with frame.loop(0, depth) as step:
             here = self._at_depth(point, slab, step, depth).at(self.m, strip * TILE_ROWS, height)
             (self.packed_a + step * TILE_ROWS).store(frame.evaluate(self.a, here)[0].splat(height))
@@ -157,18 +165,15 @@ class _Gemm:
 
     def _prefetch_b(self, point: Point, slab: Index, strip: Value, panel: Value) -> None:
         """Each tile fetches its share of the next slab, whose rows are too far apart to predict."""
-        frame, width = self.frame, self.panels.width
-        match self.b.steps:
-            case [Load(slot, index)] if index.stride(self.n) == 1 and self.slabs.steps > 1:
-                if (row_stride := index.stride(self.k)) is None:
-                    return
-                corner = point.at(self.k, (slab + 1) * self.slabs.width).at(self.n, Index())
-                start = frame.inputs[slot] + frame.offset(index.substitute(corner.binding))
-                share = min(_MOST_PREFETCHED_ROWS, ceil_div(self.slabs.width, self.block_strips))
-                start += panel * width + strip * (share * row_stride)
-                for row in range(share):
-                    for column in range(0, width, _CACHE_LINE // self.dtype.bytes):
-                        (start + (row * row_stride + column)).prefetch()
+        corner = point.at(self.k, (slab + 1) * self.slabs.width).at(self.n, Index())
+        if self.slabs.steps == 1 or not (stored := self._in_place(self.b, self.n, self.k, corner)):
+            return
+        (start, row_stride), width = stored, self.panels.width
+        share = min(_MOST_PREFETCHED_ROWS, ceil_div(self.slabs.width, self.block_strips))
+        start += panel * width + strip * (share * row_stride)
+        for row in range(share):
+            for column in range(0, width, _CACHE_LINE // self.dtype.bytes):
+                (start + (row * row_stride + column)).prefetch()
 
     def _finish(self, point: Point, rows: Bounds, columns: Bounds) -> None:
         frame, width = self.frame, self.panels.width
