@@ -18,7 +18,7 @@ from tables import row, table
 from workloads import WORKLOADS
 
 import eqsat
-from eqsat.codegen.timing import fastest_call
+from eqsat.runtime.timing import fastest_call
 
 TURNS = 7
 TURN_SECONDS = 0.04

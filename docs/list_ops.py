@@ -7,9 +7,9 @@ from pathlib import Path
 from eqsat.errors import Error
 from eqsat.ir import ops
 from eqsat.ir.types import DType, TensorType
-from eqsat.mlir import ops as readers
-from eqsat.mlir.names import PASSED_THROUGH
-from eqsat.mlir.ops.custom_calls import TARGETS
+from eqsat.mlir.read import ops as readers
+from eqsat.mlir.read.names import PASSED_THROUGH
+from eqsat.mlir.read.ops.custom_calls import TARGETS
 
 PAGE = Path(__file__).with_name("stablehlo.md")
 TABLE = re.compile(r"(?<=<!-- Written by list_ops.py -->\n)(?:\|.*\n)*")

@@ -18,18 +18,18 @@ from eqsat.api import (
     trace,
     while_loop,
 )
-from eqsat.budget import Limits
 from eqsat.errors import Error
+from eqsat.optimizer.budget import Limits
 
 if TYPE_CHECKING:
     from eqsat.dsl.rule import Rule
-    from eqsat.mlir.module import Module
-    from eqsat.pipeline import Result
+    from eqsat.ir.module import Module
+    from eqsat.optimizer.pipeline import Result
 else:
 
     def __getattr__(name):
         """The types for annotations, whose modules are slow to import."""
-        homes = {"Module": "mlir.module", "Result": "pipeline", "Rule": "dsl.rule"}
+        homes = {"Module": "ir.module", "Result": "optimizer.pipeline", "Rule": "dsl.rule"}
         if name not in homes:
             raise AttributeError(f"module 'eqsat' has no attribute {name!r}")
         return getattr(importlib.import_module(f"eqsat.{homes[name]}"), name)

@@ -8,15 +8,15 @@ from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
-from eqsat.budget import Limits
 from eqsat.errors import Error
+from eqsat.optimizer.budget import Limits
 
 if TYPE_CHECKING:
     from eqsat.comparison.results import Comparison
     from eqsat.dsl.rule import Rule
-    from eqsat.mlir.module import Module
-    from eqsat.mlir.sizes import Dims, Shapes
-    from eqsat.pipeline import Result
+    from eqsat.ir.module import Module
+    from eqsat.ir.sizes import Dims, Shapes
+    from eqsat.optimizer.pipeline import Result
 
 _LONGEST_PATH = 4096
 
@@ -29,14 +29,14 @@ def load(
     `?` sizes are bound by `shapes`, a list with a shape or None for each argument or a dict by
     their positions or names, and by `dims`, a dict of the sizes that have names.
     """
-    from eqsat.loading import load_file
+    from eqsat.frontends.loading import load_file
 
     return load_file(path, dims, shapes)
 
 
 def parse(text: str, dims: Dims | None = None, shapes: Shapes | None = None) -> Module:
     """Read MLIR text. `dims` and `shapes` are those of `load`."""
-    from eqsat.loading import load_text
+    from eqsat.frontends.loading import load_text
 
     _expect(isinstance(text, str), "StableHLO text", text)
     if os.path.isfile(text[:_LONGEST_PATH]):
@@ -106,7 +106,7 @@ def optimize(
     The result has the new `module`, which never costs more than the input, a `report`, and the
     `egraph`. Rules that require fast math run only with `fast_math=True`.
     """
-    from eqsat.pipeline import optimize_module
+    from eqsat.optimizer.pipeline import optimize_module
 
     _expect_module(module)
     _expect_flags(fast_math=fast_math)
@@ -159,7 +159,7 @@ def compile(
     With `out=` it fills the given arrays. `threads` defaults to `EQSAT_THREADS`, or else to the
     number of cores that this process may use. The last four options are those of `optimize`.
     """
-    from eqsat.codegen.executable import Executable
+    from eqsat.codegen.pipeline import compile_region
     from eqsat.ir.ops.opaque import check_runnable
 
     _expect_module(module)
@@ -169,7 +169,7 @@ def compile(
     if optimize:
         alone = replace(module, functions=(entry,))
         entry = _optimize(alone, rules, cost, extractor, fast_math, limits).module.entry
-    return Executable(entry.body, threads)
+    return compile_region(entry.body, threads)
 
 
 def jit(
@@ -250,7 +250,7 @@ def _limits(limits: Limits | None) -> Limits:
 
 
 def _expect_module(module: object) -> None:
-    from eqsat.mlir.module import Module
+    from eqsat.ir.module import Module
 
     expected = "a module from eqsat.load, parse or trace"
     if isinstance(getattr(module, "module", None), Module):

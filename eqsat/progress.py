@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
+from typing import NamedTuple
 
 Watcher = Callable[[str, float], None]
 
@@ -33,3 +34,16 @@ def step_of(stage: str, number: int, steps: int) -> Iterator[None]:
     report_progress(stage, number / steps)
     with watching(outer and (lambda _, share: outer(stage, (number + share) / steps))):
         yield
+
+
+class ReadingStage(NamedTuple):
+    """One pass over a program's file, and its share of the progress of reading."""
+
+    start: float
+    end: float
+
+    def report(self, share: float) -> None:
+        report_progress("reading", self.start + min(1, share) * (self.end - self.start))
+
+
+SCANNING, PARSING, BUILDING = ReadingStage(0, 0.4), ReadingStage(0.4, 0.8), ReadingStage(0.8, 1)

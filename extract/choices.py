@@ -7,11 +7,11 @@ from typing import TypeVar
 
 from eqsat.errors import Error, suggest
 from eqsat.extract import extractors
-from eqsat.extract.cost import CostModel
-from eqsat.extract.counts import BytesCost, FlopsCost, SizeCost
-from eqsat.extract.cpu import CpuCost
-from eqsat.extract.custom import CustomCost, load_model
-from eqsat.extract.measured import MeasuredCost
+from eqsat.extract.models.base import CostModel
+from eqsat.extract.models.counts import BytesCost, FlopsCost, SizeCost
+from eqsat.extract.models.cpu import CpuCost
+from eqsat.extract.models.custom import CustomCost, load_model
+from eqsat.extract.models.measured import MeasuredCost
 
 T = TypeVar("T")
 

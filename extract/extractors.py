@@ -5,12 +5,12 @@ from __future__ import annotations
 import math
 from dataclasses import dataclass, replace
 
-from eqsat.extract.exact.search import Effort, search
-from eqsat.extract.greedy import greedy, tree
-from eqsat.extract.local_search import improve, overlay
 from eqsat.extract.pricing import Priced
-from eqsat.extract.problem import Choice, Problem, Solution, is_cheaper
 from eqsat.extract.refinement import Refinement
+from eqsat.extract.solvers.exact.search import Effort, search
+from eqsat.extract.solvers.greedy import greedy, tree
+from eqsat.extract.solvers.local_search import improve, overlay
+from eqsat.extract.solvers.problem import Choice, Problem, Solution, is_cheaper
 
 BRIEF = Effort(
     largest_problem=10_000,

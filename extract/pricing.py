@@ -3,14 +3,13 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Mapping
 from dataclasses import dataclass
 
-from eqsat.extract.cost import CostModel
-from eqsat.extract.exactness import keep_exact
-from eqsat.extract.greedy import tree
-from eqsat.extract.problem import LARGEST_COST, Choice, Option, Problem
-from eqsat.extract.repeats import assumed_runs
+from eqsat.extract.approximations import keep_exact
+from eqsat.extract.models.base import CostModel
+from eqsat.extract.models.trip_counts import assumed_runs
+from eqsat.extract.solvers.greedy import tree
+from eqsat.extract.solvers.problem import LARGEST_COST, Choice, Option, Problem
 from eqsat.ir.builder import Builder
 from eqsat.ir.effects import unchained
 from eqsat.ir.graph import Node, Region
@@ -71,13 +70,8 @@ class Priced:
         for eclass in self.problem.children_first(choice, [*starts, *self.problem.roots]):
             node = self.snapshot.classes[eclass][choice[eclass]]
             is_given = node.op == "parameter"
-            values[eclass] = node.attrs["index"] if is_given else append(builder, node, values)
+            values[eclass] = node.attrs["index"] if is_given else builder.copy_mapped(node, values)
         return builder.finish(values[root] for root in self.problem.roots)
 
     def program_cost(self, choice: Choice) -> float:
         return self.model.program_cost(unchained(self.region(choice)))
-
-
-def append(builder: Builder, node: Node, values: Mapping[int, int]) -> int:
-    """An e-node's type is checked already."""
-    return builder.copy(node, tuple([values[operand] for operand in node.operands]))

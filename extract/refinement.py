@@ -10,10 +10,10 @@ from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
 from itertools import islice
 
-from eqsat.extract.local_search import Selection
-from eqsat.extract.pricing import Priced, append
-from eqsat.extract.problem import Choice, is_cheaper
-from eqsat.extract.traversal import reach
+from eqsat.extract.pricing import Priced
+from eqsat.extract.solvers.local_search import Selection
+from eqsat.extract.solvers.problem import Choice, is_cheaper
+from eqsat.extract.solvers.traversal import reach
 from eqsat.ir.builder import Builder
 from eqsat.ir.graph import Node
 from eqsat.ir.ops import VIEWS
@@ -184,7 +184,7 @@ class Refinement:
         builder = Builder(self._node(eclass).tensor for eclass in given)
         values = {eclass: value for value, eclass in enumerate(given)}
         for eclass in self._problem.children_first(self.choice, nodes, skipped=given):
-            values[eclass] = append(builder, nodes[eclass], values)
+            values[eclass] = builder.copy_mapped(nodes[eclass], values)
         self._work -= len(builder.nodes)
         results = [result for eclass in kept for result in builder.results(values[eclass])]
         self._costs[key] = self._priced.model.total_cost(builder.finish(results))

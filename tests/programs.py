@@ -6,10 +6,10 @@ import numpy as np
 from hypothesis import strategies
 
 from eqsat.ir.builder import Builder
+from eqsat.ir.function import Function
 from eqsat.ir.literal import Literal
+from eqsat.ir.module import Module
 from eqsat.ir.types import DType, TensorType
-from eqsat.mlir.function import Function
-from eqsat.mlir.module import Module
 from eqsat.reference.formats import widened
 from eqsat.reference.interpreter import evaluate
 from generator import Generator

@@ -11,7 +11,6 @@ import manual
 import pytest
 
 import eqsat
-from eqsat.budget import StopReason
 from eqsat.cli import main
 from eqsat.comparison.results import Row
 from eqsat.dsl.functions import FUNCTIONS
@@ -19,7 +18,8 @@ from eqsat.dsl.terms import FAMILIES
 from eqsat.extract.choices import COST_MODELS
 from eqsat.extract.extractors import METHODS
 from eqsat.ir.types import DType
-from eqsat.report import Report
+from eqsat.optimizer.budget import StopReason
+from eqsat.optimizer.report import Report
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]

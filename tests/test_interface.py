@@ -10,12 +10,12 @@ import numpy as np
 import pytest
 
 import eqsat
-from eqsat.budget import StopReason
 from eqsat.cache import cache_folder
 from eqsat.cli import build_parser, main
 from eqsat.dsl.functions import FUNCTIONS, NAMED_VALUES
 from eqsat.dsl.terms import ELEMENT_TYPES, FAMILIES, NAMEABLE
 from eqsat.ir.ops import OPS
+from eqsat.optimizer.budget import StopReason
 
 PROGRAM = Path(__file__).parent / "stored" / "0.1" / "program.mlir"
 

@@ -8,8 +8,8 @@ import pytest
 
 import eqsat
 from eqsat.cli import main
+from eqsat.ir.building.tensor import Tensor
 from eqsat.ir.literal import Literal
-from eqsat.ir.tensor import Tensor
 from eqsat.reference.folding import fold
 from programs import build, tensor
 

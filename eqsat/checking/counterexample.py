@@ -12,12 +12,12 @@ from eqsat.checking.comparison import Verdict, compare, difference
 from eqsat.checking.instances import Finder, Instance
 from eqsat.dsl.rule import Rule
 from eqsat.ir.builder import Builder
+from eqsat.ir.function import Function
 from eqsat.ir.graph import Region
 from eqsat.ir.literal import Literal
+from eqsat.ir.module import Module
 from eqsat.ir.redundancy import without_redundancy
 from eqsat.ir.types import Array
-from eqsat.mlir.function import Function
-from eqsat.mlir.module import Module
 
 _MOST_STEPS = 1500
 _MOST_SIMPLIFIED_ELEMENTS = 200

@@ -6,22 +6,22 @@ from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from typing import Any
 
-from eqsat.checking import contraction, indexing, layout
 from eqsat.checking.choices import Choices
-from eqsat.checking.sites import Site
+from eqsat.checking.samplers import contraction, indexing, layout
+from eqsat.checking.samplers.op_draft import OpDraft
 from eqsat.checking.values import constant
 from eqsat.dsl.application import Application, list_parts
 from eqsat.dsl.bindings import NoMatch, Operation, Undefined, number
 from eqsat.dsl.rewrite import Apply, Constant, Number, Rewrite, Term, bound_name, operands_of
 from eqsat.dsl.rule import Rule
-from eqsat.dsl.tree import Expr, Form
+from eqsat.dsl.syntax.tree import Expr, Form
 from eqsat.errors import Error
 from eqsat.ir.graph import Attrs
 from eqsat.ir.literal import Literal
 from eqsat.ir.ops import OPS
 from eqsat.ir.types import TensorType
 
-FILLERS = layout.FILLERS | indexing.FILLERS | contraction.FILLERS
+SAMPLERS = layout.SAMPLERS | indexing.SAMPLERS | contraction.SAMPLERS
 
 _LARGEST_TENSOR = 1 << 15
 # A pattern may dictate any value for an attribute, so a filler may fail in any of these ways.
@@ -116,8 +116,8 @@ class Draft:
             return bound.carried.get(term.head, {}).get(name, proposal)
 
         op = OPS[bound.values[term.head] if term.head in self._rewrite.families else term.head]
-        site = Site(op.name, type, list(map(self._known, term.operands)), self._choices, settle)
-        operands = FILLERS[op.name](site)
+        site = OpDraft(op.name, type, list(map(self._known, term.operands)), self._choices, settle)
+        operands = SAMPLERS[op.name](site)
         rest = {a.name: settle(a.name, a.default) for a in op.attributes if a.optional}
         found = Operation(op.name, op.bind(rest | site.attributes))
         if op.result_type(operands, found.attrs) != type:

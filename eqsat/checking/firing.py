@@ -5,13 +5,13 @@ from __future__ import annotations
 from collections.abc import Sequence
 from dataclasses import replace
 
-from eqsat.budget import Limits
 from eqsat.checking.instances import Instance
 from eqsat.dsl.direction import Direction
 from eqsat.dsl.rewrite import Arities, Rewrite
 from eqsat.dsl.rule import Rule
-from eqsat.egraph.scheduler import Recipe, replay
 from eqsat.ir.redundancy import without_redundancy
+from eqsat.optimizer.budget import Limits
+from eqsat.optimizer.egraph.scheduler import Recipe, replay
 
 _SAMPLE = 3
 

@@ -4,13 +4,13 @@ from __future__ import annotations
 
 from argparse import Namespace
 
-from eqsat.budget import StopReason
 from eqsat.cli.files import note, write_output
 from eqsat.cli.optimization import COST_MODELS, EXTRACTORS
 from eqsat.cli.options import Commands, at_least, command
 from eqsat.cli.program import add_program_options, read_program
 from eqsat.cli.saturation import add_saturation_options, chosen_limits, chosen_rules
 from eqsat.errors import Error
+from eqsat.optimizer.budget import StopReason
 
 _FORMATS = {"json": "JSON", "csv": "CSV", "html": "a page with a chart, programs and the e-graph"}
 

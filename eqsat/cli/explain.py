@@ -8,16 +8,16 @@ from functools import partial
 from typing import TYPE_CHECKING
 
 from eqsat import api
-from eqsat.budget import StopReason
 from eqsat.cli.files import write_output
 from eqsat.cli.optimization import add_extraction_options
 from eqsat.cli.options import Commands, command
 from eqsat.cli.program import add_program_options, read_program
 from eqsat.cli.saturation import add_saturation_options, chosen_limits, chosen_rules
+from eqsat.optimizer.budget import StopReason
 
 if TYPE_CHECKING:
     from eqsat.dsl.rule import Rule
-    from eqsat.report import Report
+    from eqsat.optimizer.report import Report
 
 _WORTH_A_HINT = 0.8  # of the cost without fast math
 _ADVICE = {

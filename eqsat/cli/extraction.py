@@ -30,7 +30,7 @@ def add_command(commands: Commands) -> None:
 def _extract(options: Namespace) -> None:
     start = time.monotonic()
     from eqsat.extract.choices import extractor_named
-    from eqsat.extract.serialized import read_egraph
+    from eqsat.extract.formats.serialized import read_egraph
     from eqsat.text import decode, read_source, read_stream
 
     method, name = extractor_named(options.extractor), options.egraph

@@ -22,10 +22,10 @@ def add_command(commands: Commands) -> None:
 
 def _opt(options: Namespace) -> None:
     from eqsat.extract.choices import cost_model
-    from eqsat.extract.graphviz import write_dot
+    from eqsat.extract.formats.graphviz import write_dot
+    from eqsat.extract.formats.serialized import write_egraph
     from eqsat.extract.pricing import Priced
-    from eqsat.extract.serialized import write_egraph
-    from eqsat.mlir.printer import print_functions
+    from eqsat.mlir.print.printer import print_functions
 
     dump = options.dump_egraph
     if dump is not None and not dump.endswith((".json", ".dot")):

@@ -6,13 +6,13 @@ from argparse import ArgumentParser, Namespace
 from typing import TYPE_CHECKING
 
 from eqsat import api
-from eqsat.budget import StopReason
 from eqsat.cli.files import note
 from eqsat.cli.saturation import add_saturation_options, chosen_limits, chosen_rules
+from eqsat.optimizer.budget import StopReason
 
 if TYPE_CHECKING:
-    from eqsat.mlir.module import Module
-    from eqsat.pipeline import Result
+    from eqsat.ir.module import Module
+    from eqsat.optimizer.pipeline import Result
 
 COST_MODELS = "size, flops, bytes, cpu, measured, or FILE.py:NAME"
 EXTRACTORS = "auto, tree, greedy or ilp"

@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, TypeVar
 from eqsat.errors import Error
 
 if TYPE_CHECKING:
-    from eqsat.mlir.module import Module
+    from eqsat.ir.module import Module
 
 _Key = TypeVar("_Key")
 _Value = TypeVar("_Value")
@@ -40,7 +40,7 @@ def add_program_options(parser: ArgumentParser) -> None:
 
 
 def read_program(options: Namespace) -> Module:
-    from eqsat.loading import load_file, load_stream
+    from eqsat.frontends.loading import load_file, load_stream
 
     sizes = _unique("--dim", options.dim), _unique("--shape", options.shape)
     if options.program == "-":

@@ -16,7 +16,7 @@ from eqsat.errors import Error
 from eqsat.progress import report_progress
 
 if TYPE_CHECKING:
-    from eqsat.mlir.module import Module
+    from eqsat.ir.module import Module
 
 
 def add_command(commands: Commands) -> None:

@@ -6,9 +6,9 @@ from argparse import ArgumentParser, Namespace
 from typing import TYPE_CHECKING
 
 from eqsat import api
-from eqsat.budget import Limits
 from eqsat.cli.files import note
 from eqsat.cli.options import at_least
+from eqsat.optimizer.budget import Limits
 
 if TYPE_CHECKING:
     from eqsat.dsl.rule import Rule
@@ -41,7 +41,7 @@ def add_saturation_options(parser: ArgumentParser) -> None:
 
 def chosen_rules(options: Namespace) -> list[Rule]:
     from eqsat.dsl.library import named
-    from eqsat.text import shorten
+    from eqsat.errors import shorten
 
     own = [rule for path in options.rules for rule in api.load_rules(path)]
     rules = own if options.no_default_rules else [*api.default_rules(), *own]

@@ -6,14 +6,14 @@ from collections import Counter
 from collections.abc import Callable, Sequence
 from functools import cache, partial
 
-from eqsat.codegen.arena import Arena, padded
-from eqsat.codegen.assembler import Assembly, Function
-from eqsat.codegen.bands import Band
-from eqsat.codegen.entry import ARENA, Address, Step
-from eqsat.codegen.frame import Launch
+from eqsat.codegen.entry import ARENA, Address, EntryStep
 from eqsat.codegen.kernels.band import emit_band
 from eqsat.codegen.kernels.catalog import Catalog
-from eqsat.codegen.memory import Layout
+from eqsat.codegen.llvm.assembler import Assembly, Function
+from eqsat.codegen.nests.frame import Launch
+from eqsat.codegen.schedule.arena import Arena, padded
+from eqsat.codegen.schedule.bands import Band
+from eqsat.codegen.schedule.memory import Layout
 from eqsat.ir.ops import VIEWS
 from eqsat.ir.types import parts_of
 
@@ -33,7 +33,9 @@ class Dispatcher:
         self._catalog = Catalog(assembly)
         self._task = cache(partial(_define_task, assembly))
 
-    def steps(self, layout: Layout, band: Band, place: Callable[[int, int], Address]) -> list[Step]:
+    def steps(
+        self, layout: Layout, band: Band, place: Callable[[int, int], Address]
+    ) -> list[EntryStep]:
         """`place(value, part)` gives the memory of a stored value."""
         region = layout.region
         kernels = [self._catalog.find(region, layout.kernels[value]) for value in band.values]
@@ -57,7 +59,9 @@ class Dispatcher:
             steps.append(self._launch(launch, buffers, tasks > 1))
         return self._with_clocks(steps, _describe(layout, band)) if self._profile else steps
 
-    def _launch(self, launch: Launch, buffers: Sequence[Address], is_worth_sharing: bool) -> Step:
+    def _launch(
+        self, launch: Launch, buffers: Sequence[Address], is_worth_sharing: bool
+    ) -> EntryStep:
         function, tasks = launch.function, launch.tasks
         threads = min(self._threads, tasks) if is_worth_sharing else 1
         stride, scratch = padded(launch.scratch_bytes), ARENA
@@ -67,18 +71,20 @@ class Dispatcher:
             scratch = ARENA.moved(block.start)
         every = [*buffers, scratch]
         if threads == 1:
-            return Step(lambda entry: entry.run_in_turn(function, every, tasks), len(every) + 1)
+            return EntryStep(
+                lambda entry: entry.run_in_turn(function, every, tasks), len(every) + 1
+            )
         self.is_parallel = True
         task = self._task(function, len(buffers), stride)
-        return Step(lambda entry: entry.share_out(task, every, tasks, threads), len(every) + 2)
+        return EntryStep(lambda entry: entry.share_out(task, every, tasks, threads), len(every) + 2)
 
-    def _with_clocks(self, steps: list[Step], label: str) -> list[Step]:
+    def _with_clocks(self, steps: list[EntryStep], label: str) -> list[EntryStep]:
         counter = len(self.timed)
         self.timed.append(label)
         return [
-            Step(lambda entry: entry.clock(counter, stops=False)),
+            EntryStep(lambda entry: entry.clock(counter, stops=False)),
             *steps,
-            Step(lambda entry: entry.clock(counter, stops=True)),
+            EntryStep(lambda entry: entry.clock(counter, stops=True)),
         ]
 
 

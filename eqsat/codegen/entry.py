@@ -11,13 +11,11 @@ from collections.abc import Callable, Iterable, Sequence
 from enum import IntEnum
 from typing import NamedTuple
 
-from eqsat.codegen.assembler import INDEX, Assembly, Function
-from eqsat.codegen.pointers import Pointer
-from eqsat.codegen.values import constant
+from eqsat.codegen.llvm.assembler import INDEX, Assembly, Function
+from eqsat.codegen.llvm.pointers import Pointer
+from eqsat.codegen.llvm.values import constant
 from eqsat.ir.types import DType
-
-PARALLEL_FOR = "eqsat_parallel_for"  # see runtime/pool.ll
-CHECK_SIGNALS = "eqsat_check_signals"  # see runtime/call.ll
+from eqsat.runtime.binary import CHECK_SIGNALS, PARALLEL_FOR
 
 BETWEEN_SIGNAL_CHECKS = 50_000_000  # estimated nanoseconds
 _INTERRUPTED = -1  # in place of the work since the last check
@@ -53,19 +51,19 @@ def constant_address(number: int) -> Address:
     return Address(Table.FIXED, 2 + number)
 
 
-class Step(NamedTuple):
+class EntryStep(NamedTuple):
     emit: Callable[[Entry], None]
     size: int = 3  # about the number of addresses that its code names
 
 
-def size_of(steps: Iterable[Step]) -> int:
+def size_of(steps: Iterable[EntryStep]) -> int:
     return sum(step.size for step in steps)
 
 
-def bounded(assembly: Assembly, steps: list[Step]) -> list[Step]:
+def bounded(assembly: Assembly, steps: list[EntryStep]) -> list[EntryStep]:
     """If they are too many for one function, calls of several functions that take them in turn."""
     while size_of(steps) > _LARGEST_FUNCTION:
-        parts: list[list[Step]] = []
+        parts: list[list[EntryStep]] = []
         room = 0
         for step in steps:
             if step.size > room:
@@ -77,11 +75,11 @@ def bounded(assembly: Assembly, steps: list[Step]) -> list[Step]:
     return steps
 
 
-def _outlined(assembly: Assembly, steps: list[Step]) -> Step:
+def _outlined(assembly: Assembly, steps: list[EntryStep]) -> EntryStep:
     part = Entry(assembly, is_part=True)
     part.take(steps)
     name = assembly.define(part, "part")
-    return Step(lambda entry: entry.call_part(name))
+    return EntryStep(lambda entry: entry.call_part(name))
 
 
 class Entry(Function):
@@ -98,7 +96,7 @@ class Entry(Function):
             self._unchecked_work = self.allocate("i64").to(INDEX)
             self._unchecked_work.store(self.index(0))
 
-    def take(self, steps: Iterable[Step]) -> None:
+    def take(self, steps: Iterable[EntryStep]) -> None:
         for step in steps:
             step.emit(self)
 

@@ -4,13 +4,13 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
-from eqsat.codegen import jit
-from eqsat.codegen.executable import Executable, kernel_times
-from eqsat.codegen.program import generate
-from eqsat.codegen.runtime.pool import thread_count
-from eqsat.codegen.timing import fastest_call
+from eqsat.codegen.pipeline import compile_region, generate
 from eqsat.ir.graph import Region
 from eqsat.ir.types import Array
+from eqsat.runtime import jit
+from eqsat.runtime.executable import kernel_times
+from eqsat.runtime.pool import thread_count
+from eqsat.runtime.timing import fastest_call
 
 _PROFILED_SECONDS = 0.3
 
@@ -22,7 +22,7 @@ def generated_code(region: Region, threads: int | None, language: str) -> str:
 
 def profile(region: Region, threads: int | None, arguments: Sequence[Array]) -> str:
     """Each kernel's time in the fastest of many calls, the slowest kernel first."""
-    executable = Executable(region, threads, profile=True)
+    executable = compile_region(region, threads, profile=True)
     calls: list[list[tuple[str, int, float]]] = []
 
     def call() -> None:

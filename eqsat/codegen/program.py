@@ -7,30 +7,28 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import partial
 
-from eqsat.codegen.arena import Arena, Block
-from eqsat.codegen.assembler import Assembly
-from eqsat.codegen.body import is_taken
 from eqsat.codegen.dispatch import Dispatcher
 from eqsat.codegen.entry import (
     ARENA,
     BETWEEN_SIGNAL_CHECKS,
     Address,
     Entry,
-    Step,
+    EntryStep,
     Table,
     bounded,
     buffer_address,
     constant_address,
     size_of,
 )
-from eqsat.codegen.lowering import lower
-from eqsat.codegen.lowering.packing import with_packed_weights
-from eqsat.codegen.memory import Layout, Storage, unchanged_state
-from eqsat.codegen.target import Target
-from eqsat.codegen.values import Value
+from eqsat.codegen.llvm.assembler import Assembly
+from eqsat.codegen.llvm.values import Value
+from eqsat.codegen.nests.body import is_taken
+from eqsat.codegen.schedule.arena import Arena, Block
+from eqsat.codegen.schedule.memory import Layout, Storage, unchanged_state
 from eqsat.ir.graph import Node, Region
 from eqsat.ir.literal import Literal
 from eqsat.ir.types import DType, parts_of
+from eqsat.runtime.target import Target
 
 _WORTH_RELEASING_THE_GIL = 20_000  # estimated nanoseconds
 _LONGEST_UNCHECKED = 10 * BETWEEN_SIGNAL_CHECKS  # outside loops, so that most programs never check
@@ -52,21 +50,20 @@ class Program:
         return str(self.assembly)
 
 
-def generate(
+def emit_program(
     region: Region,
     target: Target,
     threads: int,
     profile: bool = False,
     progress: Callable[[float], None] = lambda _: None,
 ) -> Program:
-    """`progress` is told the share of the work that is done."""
+    """`region` is lowered. `progress` is told the share of the work that is done."""
     number = len(region.parameters)
     buffers = list(map(buffer_address, range(number + len(region.results))))
-    lowered = with_packed_weights(lower(region), target)
-    total = max(1, lowered.op_count)
+    total = max(1, region.op_count)
     generator = _Generator(Assembly(target), threads, profile, lambda ops: progress(ops / total))
     entry, dispatcher = Entry(generator.assembly), generator.dispatcher
-    steps = generator.region(Layout(lowered, threads), buffers[:number], buffers[number:])
+    steps = generator.region(Layout(region, threads), buffers[:number], buffers[number:])
     entry.take(bounded(entry.assembly, steps))
     return Program(
         entry.assembly,
@@ -102,9 +99,9 @@ class _Generator:
 
     def region(
         self, layout: Layout, arguments: Sequence[Address], destinations: Sequence[Address | None]
-    ) -> list[Step]:
+    ) -> list[EntryStep]:
         """Leaves each result at its destination, if it has one, which no argument may overlap."""
-        region, steps = layout.region, list[Step]()
+        region, steps = layout.region, list[EntryStep]()
         results = [layout.storage(result) for result in region.results]
         homes = {r: home for r, home in zip(results, destinations, strict=True) if home}
         buffers = {Storage(value, 0): argument for value, argument in enumerate(arguments)}
@@ -154,7 +151,7 @@ class _Generator:
 
     def branch(
         self, node: Node, number: int, operands: list[Address], results: list[Address]
-    ) -> Step:
+    ) -> EntryStep:
         layout = Layout(node.attrs.regions[number], self.threads)
         steps = bounded(self.assembly, self.region(layout, operands[1:], results))
 
@@ -163,7 +160,7 @@ class _Generator:
             with entry.when(is_taken(node, number, selector)):
                 entry.take(steps)
 
-        return Step(emit, 2 + size_of(steps))
+        return EntryStep(emit, 2 + size_of(steps))
 
     def loop(
         self,
@@ -171,7 +168,7 @@ class _Generator:
         state: list[Address],
         place: Callable[[int], Address],
         owners: list[list[Block]],
-    ) -> list[Step]:
+    ) -> list[EntryStep]:
         """State stays where it is if it is unchanged or only updated, and else has two buffers.
 
         `state` comes with the addresses of the operands, and is left with those of the results.
@@ -208,16 +205,16 @@ class _Generator:
             with entry.as_long_as(test):
                 entry.take(trip)
 
-        return [*before, Step(emit, 2 + size_of(tests) + size_of(trip))]
+        return [*before, EntryStep(emit, 2 + size_of(tests) + size_of(trip))]
 
 
-def _copy(target: Address, source: Address, size: int) -> Step:
-    return Step(lambda entry: entry.copy(target, source, size))
+def _copy(target: Address, source: Address, size: int) -> EntryStep:
+    return EntryStep(lambda entry: entry.copy(target, source, size))
 
 
-def _redirect(addresses: Sequence[Address], targets: Sequence[Address]) -> Step:
-    return Step(lambda entry: entry.redirect(addresses, targets))
+def _redirect(addresses: Sequence[Address], targets: Sequence[Address]) -> EntryStep:
+    return EntryStep(lambda entry: entry.redirect(addresses, targets))
 
 
-def _check_signals(work: float) -> Step:
-    return Step(lambda entry: entry.check_signals(work))
+def _check_signals(work: float) -> EntryStep:
+    return EntryStep(lambda entry: entry.check_signals(work))

@@ -10,25 +10,25 @@ from typing import Any
 
 import numpy as np
 
-from eqsat.budget import Limits, StopReason
-from eqsat.codegen.executable import Executable
-from eqsat.codegen.timing import fastest_call
+from eqsat.codegen.pipeline import compile_region
 from eqsat.comparison.results import Comparison, Row
 from eqsat.dsl.rule import Rule
 from eqsat.errors import Error
 from eqsat.extract.choices import cost_model, extractor_named
-from eqsat.extract.cost import CostModel
 from eqsat.extract.extractors import Method
+from eqsat.extract.models.base import CostModel
 from eqsat.ir.arguments import check_arguments
 from eqsat.ir.graph import Region
+from eqsat.ir.module import Module
 from eqsat.ir.ops.opaque import check_runnable
 from eqsat.ir.samples import random_arguments, tamed
 from eqsat.ir.types import Array
-from eqsat.mlir.module import Module
-from eqsat.optimizer import Optimizer, Saturations
+from eqsat.optimizer.budget import Limits, StopReason
+from eqsat.optimizer.driver import Optimizer, Saturations
 from eqsat.progress import report_progress, step_of
 from eqsat.reference.agreement import disagreement
 from eqsat.reference.interpreter import run_region
+from eqsat.runtime.timing import fastest_call
 
 _DEFAULT_COSTS = ("size", "flops", "bytes", "cpu")
 _ROUNDS = 9
@@ -120,7 +120,7 @@ class Experiment:
         functions = []
         for number, body in enumerate(bodies):
             with step_of(f"compiling program {number}", number, len(bodies)):
-                functions.append(Executable(body, self._threads))
+                functions.append(compile_region(body, self._threads))
         report_progress("checking against the interpreter", 0.0)
         for arguments in self._samples():
             expected = run_region(self._body, arguments)

@@ -7,10 +7,10 @@ from collections.abc import Sequence
 from importlib.resources import files
 from typing import Any
 
-from eqsat.extract.labels import node_label, used_nodes
-from eqsat.extract.traversal import reach
+from eqsat.extract.formats.labels import node_label, used_nodes
+from eqsat.extract.solvers.traversal import reach
+from eqsat.ir.module import Module
 from eqsat.ir.snapshot import Snapshot
-from eqsat.mlir.module import Module
 
 _MOST_LINES = 4000
 _LONGEST_LINE = 400

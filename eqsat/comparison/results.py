@@ -10,10 +10,10 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field, fields
 from typing import Any
 
-from eqsat.budget import StopReason
 from eqsat.comparison.page import write_page
+from eqsat.ir.module import Module
 from eqsat.ir.snapshot import Snapshot
-from eqsat.mlir.module import Module
+from eqsat.optimizer.budget import StopReason
 
 _FORMAT = 1
 

@@ -23,7 +23,7 @@ from eqsat.dsl.rewrite import (
 )
 from eqsat.dsl.rule import Rule
 from eqsat.dsl.scopes import binds
-from eqsat.dsl.tree import Expr, Form
+from eqsat.dsl.syntax.tree import Expr, Form
 from eqsat.errors import Error, TooLarge
 from eqsat.ir.graph import Attrs
 from eqsat.ir.literal import Literal

@@ -8,8 +8,8 @@ from weakref import WeakKeyDictionary
 
 from eqsat.dsl.functions import FUNCTIONS, NAMED_VALUES, OPERATORS, splat, truth
 from eqsat.dsl.rewrite import Apply, Constant, Number, Rewrite, Term, Variable
+from eqsat.dsl.syntax.tree import Expr, Form
 from eqsat.dsl.terms import WITH_SCALAR, TermReader
-from eqsat.dsl.tree import Expr, Form
 from eqsat.errors import Error
 from eqsat.ir.graph import Attrs
 from eqsat.ir.literal import Literal

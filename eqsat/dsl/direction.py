@@ -11,8 +11,8 @@ from eqsat.dsl.functions import FUNCTIONS
 from eqsat.dsl.rewrite import Apply, Arities, Constant, Rewrite, Term, bound_name, subterms
 from eqsat.dsl.scopes import RESERVED, check_scopes
 from eqsat.dsl.spreads import Spreads
+from eqsat.dsl.syntax.tree import Clause, Expr, Form
 from eqsat.dsl.terms import NAMEABLE, ArityError, TermReader
-from eqsat.dsl.tree import Clause, Expr, Form
 from eqsat.errors import Error
 from eqsat.ir.ops import COMMUTATIVE, OPS
 from eqsat.ir.types import Ints

@@ -11,8 +11,8 @@ from importlib.resources import files
 from eqsat.cache import cached_value
 from eqsat.dsl.resolve import resolve
 from eqsat.dsl.rule import Rule
-from eqsat.dsl.syntax import parse_statements
-from eqsat.dsl.tree import Clause, Definition, Expr, Form, Include
+from eqsat.dsl.syntax.parser import parse_statements
+from eqsat.dsl.syntax.tree import Clause, Definition, Expr, Form, Include
 from eqsat.errors import Error, Location, Source, suggest
 from eqsat.text import decode, read_source
 
@@ -61,7 +61,7 @@ def builtin_sources() -> list[Source]:
 def builtin_rules() -> tuple[Rule, ...]:
     """A test makes the checks of `read_rules`, which would take as long as parsing does."""
     sources = builtin_sources()
-    code = ("errors.py", "dsl/grammar.lark", "dsl/syntax.py", "dsl/tree.py")
+    code = ("errors.py", "dsl/syntax/grammar.lark", "dsl/syntax/parser.py", "dsl/syntax/tree.py")
     statements = cached_value(
         [
             *(files("eqsat").joinpath(path).read_bytes() for path in code),

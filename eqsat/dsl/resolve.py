@@ -8,8 +8,8 @@ from eqsat.dsl.direction import Direction
 from eqsat.dsl.functions import FUNCTIONS
 from eqsat.dsl.rule import Rule
 from eqsat.dsl.scopes import RESERVED
+from eqsat.dsl.syntax.tree import Clause, Definition, Expr, Form
 from eqsat.dsl.terms import NAMEABLE, family
-from eqsat.dsl.tree import Clause, Definition, Expr, Form
 from eqsat.errors import Error, count
 
 _MOST_PATTERNS = 4

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import TypeAlias
 
-from eqsat.dsl.tree import Clause, Expr
+from eqsat.dsl.syntax.tree import Clause, Expr
 from eqsat.ir.types import DType
 
 Arities = Mapping[str, Collection[int]]  # for each op, the numbers of operands that it occurs with

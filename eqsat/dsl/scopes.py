@@ -9,8 +9,8 @@ from functools import cache
 from eqsat.dsl.functions import FUNCTIONS, NAMED_VALUES, OPERATORS
 from eqsat.dsl.rewrite import Apply, Constant, Number, Rewrite, Term, Variable, bound_name, subterms
 from eqsat.dsl.spreads import written_name
+from eqsat.dsl.syntax.tree import Expr, Form
 from eqsat.dsl.terms import WITH_SCALAR, TermReader
-from eqsat.dsl.tree import Expr, Form
 from eqsat.errors import Error, count, suggest
 from eqsat.ir.ops import ELEMENTWISE
 

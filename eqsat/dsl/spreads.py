@@ -7,7 +7,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Collection, Iterator, Sequence
 
-from eqsat.dsl.tree import Expr, Form
+from eqsat.dsl.syntax.tree import Expr, Form
 from eqsat.errors import Error
 from eqsat.ir.types import Ints
 

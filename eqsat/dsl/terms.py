@@ -6,11 +6,11 @@ from collections.abc import Mapping
 from dataclasses import replace
 
 from eqsat.dsl.rewrite import Apply, Constant, Number, Term, Variable
-from eqsat.dsl.tree import Expr, Form
+from eqsat.dsl.syntax.tree import Expr, Form
 from eqsat.errors import Error, count, suggest
-from eqsat.ir.definition import Trait
 from eqsat.ir.ops import ELEMENTWISE, OPS, VIEWS, with_trait
 from eqsat.ir.ops.contraction import COMBINERS
+from eqsat.ir.ops.definition import Trait
 from eqsat.ir.types import DType, Kind
 
 NAMEABLE = frozenset(OPS.keys() - with_trait(Trait.STRUCTURAL))

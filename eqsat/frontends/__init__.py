@@ -1,1 +1,4 @@
-"""Other ways to write a program. Each makes the one IR."""
+"""A file, a text or a Python function in, a module out.
+
+Start with `loading.py`, which tells the formats apart. Each folder is one way to write a program.
+"""

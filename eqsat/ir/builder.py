@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
 from eqsat.errors import Error
 from eqsat.ir.graph import Attrs, Node, Region
 from eqsat.ir.literal import Literal
 from eqsat.ir.ops import OPS
+from eqsat.ir.rewriter import map_nodes
 from eqsat.ir.types import Ints, TensorType
 
 MAX_OPS = 2_000_000  # calls that each call twice double the program at every level
@@ -36,6 +37,10 @@ class Builder:
         self.nodes.append(Node(node.op, operands, node.attrs, node.type))
         return len(self.nodes) - 1
 
+    def copy_mapped(self, node: Node, values: Mapping[int, int]) -> int:
+        """Copies a node of another region or an e-graph, whose operands `values` translates."""
+        return self.copy(node, tuple([values[operand] for operand in node.operands]))
+
     def constant(self, value: Literal) -> int:
         return self.add("constant", value=value)
 
@@ -54,10 +59,7 @@ class Builder:
     def inline(self, region: Region, arguments: Sequence[int]) -> Ints:
         if len(self.nodes) + region.op_count > MAX_OPS:
             raise Error(f"the inlined program is beyond the limit of {MAX_OPS:,} ops")
-        values = list(arguments)
-        for node in region.nodes[len(arguments) :]:
-            values.append(self.copy(node, tuple(values[operand] for operand in node.operands)))
-        return tuple(values[result] for result in region.results)
+        return map_nodes(region, arguments, lambda _, node, operands: self.copy(node, operands))
 
     def type(self, value: int) -> TensorType:
         return self.nodes[value].tensor

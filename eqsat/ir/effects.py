@@ -5,8 +5,10 @@ from __future__ import annotations
 from dataclasses import replace
 
 from eqsat.ir.builder import Builder
-from eqsat.ir.graph import Region
-from eqsat.ir.types import parts_of
+from eqsat.ir.graph import Node, Region
+from eqsat.ir.ops.internal import TURN
+from eqsat.ir.rewriter import map_nodes
+from eqsat.ir.types import Ints, parts_of
 
 
 def chained(region: Region) -> Region:
@@ -14,18 +16,19 @@ def chained(region: Region) -> Region:
     if not region.has_effects:
         return region
     builder = Builder(region.parameters)
-    values = list(range(len(region.parameters)))
     turn: list[int] = []
-    for node in region.nodes[len(values) :]:
-        operands = tuple(values[operand] for operand in node.operands)
-        if node.has_effects:
-            # Its place in the region is left out; the number of its operands stays.
-            shell = replace(node, operands=(0,) * len(operands))
-            values.append(builder.add("effect", *operands, *turn, node=shell))
-            turn = [builder.add("project", values[-1], index=len(parts_of(node.type)))]
-        else:
-            values.append(builder.append(node.op, operands, node.attrs))
-    return builder.finish([*(values[result] for result in region.results), *turn])
+
+    def link(_: int, node: Node, operands: Ints) -> int:
+        if not node.has_effects:
+            return builder.append(node.op, operands, node.attrs)
+        # Its place in the region is left out; the number of its operands stays.
+        shell = replace(node, operands=(0,) * len(operands))
+        effect = builder.add("effect", *operands, *turn, node=shell)
+        turn[:] = [builder.add("project", effect, index=len(parts_of(node.type)))]
+        return effect
+
+    results = map_nodes(region, range(len(region.parameters)), link)
+    return builder.finish([*results, *turn])
 
 
 def unchained(region: Region) -> Region:
@@ -33,15 +36,13 @@ def unchained(region: Region) -> Region:
     if not any(node.op == "effect" for node in region.nodes):
         return region
     builder = Builder(region.parameters)
-    values = {value: value for value in range(len(region.parameters))}
-    for value, node in enumerate(region.nodes[len(values) :], len(values)):
+
+    def unlink(_: int, node: Node, operands: Ints) -> int:
         if node.op == "effect":
-            shell = node.attrs["node"]
-            node = replace(shell, operands=node.operands[: len(shell.operands)])
-        operands = tuple(values[operand] for operand in node.operands)
-        is_turn = node.op == "project" and node.attrs["index"] == len(
-            parts_of(builder.nodes[operands[0]].type)
-        )
-        if not is_turn:
-            values[value] = builder.append(node.op, operands, node.attrs)
-    return builder.finish(values[result] for result in region.results[:-1])
+            node = node.attrs["node"]
+            operands = operands[: len(node.operands)]
+        elif node.op == "project" and node.type == TURN:
+            return -1  # only effects read it
+        return builder.append(node.op, operands, node.attrs)
+
+    return builder.finish(map_nodes(region, range(len(region.parameters)), unlink)[:-1])

@@ -1,1 +1,5 @@
-"""StableHLO text: `syntax` parses it, `reader` turns it into IR, and `printer` writes it."""
+"""StableHLO text to a module, and back.
+
+`syntax/` parses text to a tree, `read/` turns that into IR, and `print/` writes IR as text.
+`bytecode/` gets the text of binary files. Start with `read/reader.py`.
+"""

@@ -8,10 +8,10 @@ from typing import Any
 
 import numpy as np
 
+from eqsat.ir.building.random_bits import random_bits
+from eqsat.ir.building.tensor import region_of
 from eqsat.ir.graph import Node, Region
 from eqsat.ir.ops import ELEMENTWISE as ELEMENTWISE_OPS
-from eqsat.ir.random_bits import random_bits
-from eqsat.ir.tensor import region_of
 from eqsat.ir.types import Array, DType, TensorType
 from eqsat.reference.bodies import BODIES, Body
 from eqsat.reference.contraction import CONTRACTIONS

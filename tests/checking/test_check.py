@@ -5,10 +5,10 @@ import pytest
 
 import eqsat
 from eqsat.checking.check import check_rule
-from eqsat.checking.drafting import FILLERS
+from eqsat.checking.drafting import SAMPLERS
 from eqsat.dsl.terms import NAMEABLE
-from eqsat.egraph.search import Pattern
 from eqsat.ir.ops import ELEMENTWISE
+from eqsat.optimizer.egraph.search import Pattern
 
 DOT = "dot(transpose(x, p), y, batch=(bx, by), contract=(cx, cy))"
 ABSORBED = "dot(x, y, batch=(p[bx], by), contract=(p[cx], cy))"
@@ -110,7 +110,7 @@ def test_a_rule_that_egglog_does_not_fire_fails(check, monkeypatch):
 
 
 def test_every_op_has_instances(check):
-    assert FILLERS.keys() == NAMEABLE
+    assert SAMPLERS.keys() == NAMEABLE
     for op in sorted(NAMEABLE - ELEMENTWISE):
         outcome = check(f"rule r for f in {op}: f(x...) as t => reshape(t, shape(t))", 8)
         assert outcome.error is None and outcome.instances >= 8, op

@@ -5,7 +5,7 @@ import sys
 import numpy as np
 import pytest
 
-from eqsat.codegen.elementwise import LOWERINGS
+from eqsat.codegen.math.elementwise import LOWERINGS
 
 X, Y = np.float32([5, 7]), np.float32([1, 2])
 

@@ -7,11 +7,12 @@ import pytest
 from hypothesis import given
 
 import eqsat
-from eqsat.codegen import assembler, entry, jit
-from eqsat.codegen.executable import Executable
-from eqsat.codegen.program import generate
-from eqsat.ir.tensor import region_of, repeat
+from eqsat.codegen import entry
+from eqsat.codegen.llvm import assembler
+from eqsat.codegen.pipeline import compile_region, generate
+from eqsat.ir.building.tensor import region_of, repeat
 from eqsat.progress import watching
+from eqsat.runtime import jit
 from programs import assert_identical, module_of, random_program, seeds, tensor
 
 
@@ -35,7 +36,7 @@ def test_a_program_may_be_cut_anywhere(seed):
         patch.setattr(entry, "_LARGEST_FUNCTION", 6)
         patch.setattr(assembler, "_SMALLEST_MODULE", 1)
         patch.setattr(assembler, "_LARGEST_MODULE", 2000)
-        executable = Executable(module.entry.body, 2)
+        executable = compile_region(module.entry.body, 2)
     assert_identical(executable(*arguments), eqsat.interpret(module, *arguments))
 
 
@@ -52,13 +53,13 @@ def test_functions_do_not_grow_with_the_program(program):
     short, long = (region_of(lambda x, n=n: program(x, n), [tensor(4)]) for n in (200, 1000))
     assert longest_function(long) < 1.5 * longest_function(short)
     x = np.arange(4, dtype="f4")
-    assert_identical(Executable(short)(x), eqsat.interpret(module_of(short), x))
+    assert_identical(compile_region(short)(x), eqsat.interpret(module_of(short), x))
 
 
 def test_a_long_build_reports_its_progress():
     shares = []
     with watching(lambda _, share: shares.append(share)):
-        Executable(region_of(lambda x: stored_steps(x, 200), [tensor(4)]))
+        compile_region(region_of(lambda x: stored_steps(x, 200), [tensor(4)]))
     assert shares == sorted(shares)
     assert (shares[0], shares[-1]) == (0, 1)
     assert len(set(shares)) > 100
@@ -75,7 +76,7 @@ def test_a_signal_handler_can_end_a_loop_from_within_a_part(monkeypatch):
         raise KeyboardInterrupt
 
     monkeypatch.setattr(entry, "_LARGEST_FUNCTION", 6)
-    function = Executable(region_of(endless, [tensor(4)]))
+    function = compile_region(region_of(endless, [tensor(4)]))
     previous = signal.signal(signal.SIGALRM, interrupt)
     try:
         signal.setitimer(signal.ITIMER_REAL, 0.1)

@@ -6,7 +6,7 @@ from html.parser import HTMLParser
 import pytest
 
 import eqsat
-from eqsat import optimizer
+from eqsat.optimizer import driver
 from programs import build, ops, reduce, splat, tensor
 
 SUM = build(lambda b, x: b.add("add", x, x), tensor(8))
@@ -17,8 +17,8 @@ def no_sums(op):
 
 
 def test_one_saturation_gives_a_row_for_each_pair(rules, monkeypatch):
-    calls, saturate = [], optimizer.saturate
-    monkeypatch.setattr(optimizer, "saturate", lambda *a: calls.append(a) or saturate(*a))
+    calls, saturate = [], driver.saturate
+    monkeypatch.setattr(driver, "saturate", lambda *a: calls.append(a) or saturate(*a))
     doubling = rules("rule doubling:\n  x + x => x * 2\n")
     result = eqsat.compare(SUM, ["size", no_sums], ["greedy", "ilp"], rules=doubling)
     assert len(calls) == 1

@@ -4,7 +4,7 @@ from hypothesis import given, settings
 import eqsat
 from eqsat.extract.choices import cost_model, extractor_named
 from eqsat.ir.verify import verify
-from eqsat.optimizer import Optimizer, Saturations
+from eqsat.optimizer.driver import Optimizer, Saturations
 from programs import assert_identical, build, module_of, ops, random_program, seeds, tensor
 
 

@@ -13,7 +13,7 @@ def samples():
 def upstream():
     """Parses and verifies text with MLIR's own parser, which comes with jaxlib."""
     ir = pytest.importorskip("jaxlib.mlir.ir")
-    from eqsat.mlir.disassemble import make_context
+    from eqsat.mlir.bytecode.disassemble import make_context
 
     context = make_context()
     return lambda text: ir.Module.parse(text, context)

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 import eqsat
-from eqsat.ir.tensor import region_of
+from eqsat.ir.building.tensor import region_of
 from programs import assert_identical, build, module_of, small_integers, tensor
 
 

@@ -4,16 +4,16 @@ from __future__ import annotations
 
 from collections.abc import Collection
 
-from eqsat.codegen.frame import Job, Launch
 from eqsat.codegen.kernels import boxes
 from eqsat.codegen.kernels.fold import emit_fold
-from eqsat.codegen.kernels.gemm import emit_gemm
+from eqsat.codegen.kernels.gemm.kernel import emit_gemm
 from eqsat.codegen.kernels.pointwise import emit_whole
 from eqsat.codegen.kernels.reduction import emit_reduction
 from eqsat.codegen.kernels.scatter import emit_scatter
 from eqsat.codegen.kernels.sort import emit_sort
 from eqsat.codegen.kernels.top_k import emit_top_k
-from eqsat.codegen.plan import gemm_shape, updated_operands
+from eqsat.codegen.nests.frame import Job, Launch
+from eqsat.codegen.schedule.fusion import gemm_shape, updated_operands
 
 
 def emit_kernel(job: Job, in_place: Collection[int] = ()) -> list[Launch]:

@@ -4,12 +4,12 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
-from eqsat.codegen.arena import Arena, Block
-from eqsat.codegen.assembler import Assembly, Function
-from eqsat.codegen.frame import Launch
-from eqsat.codegen.index import Var
 from eqsat.codegen.kernels.catalog import Instance
-from eqsat.codegen.loops import Loop, ceil_div
+from eqsat.codegen.llvm.assembler import Assembly, Function
+from eqsat.codegen.nests.frame import Launch
+from eqsat.codegen.nests.index import Var
+from eqsat.codegen.nests.loops import Loop, ceil_div
+from eqsat.codegen.schedule.arena import Arena, Block
 from eqsat.ir.graph import Region
 
 

@@ -4,10 +4,10 @@ from __future__ import annotations
 
 import math
 
-from eqsat.codegen.formula import Formula, Position
-from eqsat.codegen.frame import Job, Launch
 from eqsat.codegen.kernels.pointwise import emit_box, emit_whole
-from eqsat.codegen.loops import ceil_div
+from eqsat.codegen.nests.formula import Formula, Position
+from eqsat.codegen.nests.frame import Job, Launch
+from eqsat.codegen.nests.loops import ceil_div
 
 
 def emit_concatenate(job: Job) -> list[Launch]:

@@ -5,12 +5,12 @@ from __future__ import annotations
 from functools import cache
 from typing import NamedTuple
 
-from eqsat.codegen.assembler import Assembly
-from eqsat.codegen.estimate import kernel_time
-from eqsat.codegen.frame import Job, Launch
+from eqsat.codegen.cost.estimate import kernel_time
 from eqsat.codegen.kernels import emit_kernel
-from eqsat.codegen.pattern import Pattern, pattern_of
-from eqsat.codegen.plan import Kernel
+from eqsat.codegen.kernels.pattern import Pattern, pattern_of
+from eqsat.codegen.llvm.assembler import Assembly
+from eqsat.codegen.nests.frame import Job, Launch
+from eqsat.codegen.schedule.fusion import Kernel
 from eqsat.ir.graph import Region
 from eqsat.ir.types import Ints
 

@@ -2,12 +2,12 @@
 
 from __future__ import annotations
 
-from eqsat.codegen.assembler import Cell
-from eqsat.codegen.body import apply_body, assign, takes_vectors
-from eqsat.codegen.formula import Formula, interleave
-from eqsat.codegen.frame import Frame, Job, Launch, Point
-from eqsat.codegen.index import Index, flatten
-from eqsat.codegen.loops import Loop, Partition, axis_variables, points, vectorize
+from eqsat.codegen.llvm.assembler import Cell
+from eqsat.codegen.nests.body import apply_body, assign, takes_vectors
+from eqsat.codegen.nests.formula import Formula, interleave
+from eqsat.codegen.nests.frame import Frame, Job, Launch, Point
+from eqsat.codegen.nests.index import Index, flatten
+from eqsat.codegen.nests.loops import Loop, Partition, axis_variables, points, vectorize
 from eqsat.ir.axes import other_axes, pick
 
 

@@ -6,13 +6,13 @@ import math
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 
-from eqsat.codegen.formula import Compute, Formula, Position
-from eqsat.codegen.frame import Frame, Job, Launch, Point
-from eqsat.codegen.index import Index, flatten
-from eqsat.codegen.loops import Partition, block_axes, merge_axes, points, vectorize
-from eqsat.codegen.target import Target
-from eqsat.codegen.transposition import row_points, tiled_loops
+from eqsat.codegen.nests.formula import Compute, Formula, Position
+from eqsat.codegen.nests.frame import Frame, Job, Launch, Point
+from eqsat.codegen.nests.index import Index, flatten
+from eqsat.codegen.nests.loops import Partition, block_axes, merge_axes, points, vectorize
+from eqsat.codegen.nests.transposition import row_points, tiled_loops
 from eqsat.ir.types import Ints, parts_of
+from eqsat.runtime.target import Target
 
 _EXPONENTIALS = frozenset(["exp", "expm1", "logistic", "tanh"])
 

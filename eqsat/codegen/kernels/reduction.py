@@ -6,12 +6,13 @@ import math
 from collections.abc import Sequence
 from dataclasses import replace
 
-from eqsat.codegen.assembler import Cell
-from eqsat.codegen.elementwise import LOWERINGS
-from eqsat.codegen.formula import Formula, Position, dot_positions, interleave, root_formula
-from eqsat.codegen.frame import Frame, Job, Launch, Point
-from eqsat.codegen.index import Index, flatten
-from eqsat.codegen.loops import (
+from eqsat.codegen.llvm.assembler import Cell
+from eqsat.codegen.llvm.values import Value, constant
+from eqsat.codegen.math.elementwise import LOWERINGS
+from eqsat.codegen.nests.formula import Formula, Position, dot_positions, interleave, root_formula
+from eqsat.codegen.nests.frame import Frame, Job, Launch, Point
+from eqsat.codegen.nests.index import Index, flatten
+from eqsat.codegen.nests.loops import (
     Bounds,
     Loop,
     Partition,
@@ -21,8 +22,7 @@ from eqsat.codegen.loops import (
     points,
     vectorize,
 )
-from eqsat.codegen.transposition import row_points, tiled_reduction
-from eqsat.codegen.values import Value, constant
+from eqsat.codegen.nests.transposition import row_points, tiled_reduction
 from eqsat.ir.axes import pick
 from eqsat.ir.graph import Node
 from eqsat.ir.ops.contraction import identity_of

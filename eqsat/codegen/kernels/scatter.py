@@ -4,14 +4,14 @@ from __future__ import annotations
 
 from dataclasses import replace
 
-from eqsat.codegen.assembler import INDEX
-from eqsat.codegen.body import apply_body, takes_vectors
-from eqsat.codegen.formats import convert
-from eqsat.codegen.formula import Formula, indexed_positions
-from eqsat.codegen.frame import Frame, Job, Launch, Point
-from eqsat.codegen.index import Index, flatten
-from eqsat.codegen.loops import Loop, axis_variables, points
-from eqsat.codegen.values import Value, constant
+from eqsat.codegen.llvm.assembler import INDEX
+from eqsat.codegen.llvm.values import Value, constant
+from eqsat.codegen.math.formats import convert
+from eqsat.codegen.nests.body import apply_body, takes_vectors
+from eqsat.codegen.nests.formula import Formula, indexed_positions
+from eqsat.codegen.nests.frame import Frame, Job, Launch, Point
+from eqsat.codegen.nests.index import Index, flatten
+from eqsat.codegen.nests.loops import Loop, axis_variables, points
 from eqsat.ir.ops.indexing import Indexing
 from eqsat.ir.types import DType
 

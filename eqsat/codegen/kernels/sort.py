@@ -4,16 +4,16 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
-from eqsat.codegen.arena import padded
-from eqsat.codegen.assembler import INDEX, Cell
-from eqsat.codegen.body import apply_body
-from eqsat.codegen.formats import convert
-from eqsat.codegen.formula import Formula
-from eqsat.codegen.frame import Frame, Job, Launch, Point
-from eqsat.codegen.index import Index, flatten
-from eqsat.codegen.loops import Loop, Partition, axis_variables, points
-from eqsat.codegen.pointers import Pointer
-from eqsat.codegen.values import Value
+from eqsat.codegen.llvm.assembler import INDEX, Cell
+from eqsat.codegen.llvm.pointers import Pointer
+from eqsat.codegen.llvm.values import Value
+from eqsat.codegen.math.formats import convert
+from eqsat.codegen.nests.body import apply_body
+from eqsat.codegen.nests.formula import Formula
+from eqsat.codegen.nests.frame import Frame, Job, Launch, Point
+from eqsat.codegen.nests.index import Index, flatten
+from eqsat.codegen.nests.loops import Loop, Partition, axis_variables, points
+from eqsat.codegen.schedule.arena import padded
 from eqsat.ir.graph import Region
 
 

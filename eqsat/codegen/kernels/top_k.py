@@ -2,14 +2,14 @@
 
 from __future__ import annotations
 
-from eqsat.codegen.assembler import Cell
-from eqsat.codegen.formats import convert, total_order_key
-from eqsat.codegen.formula import Formula
-from eqsat.codegen.frame import Frame, Job, Launch, Point
-from eqsat.codegen.index import Index, flatten
-from eqsat.codegen.loops import Loop, Partition, axis_variables, points
-from eqsat.codegen.pointers import Pointer
-from eqsat.codegen.values import Value
+from eqsat.codegen.llvm.assembler import Cell
+from eqsat.codegen.llvm.pointers import Pointer
+from eqsat.codegen.llvm.values import Value
+from eqsat.codegen.math.formats import convert, total_order_key
+from eqsat.codegen.nests.formula import Formula
+from eqsat.codegen.nests.frame import Frame, Job, Launch, Point
+from eqsat.codegen.nests.index import Index, flatten
+from eqsat.codegen.nests.loops import Loop, Partition, axis_variables, points
 from eqsat.ir.types import DType
 
 

@@ -5,14 +5,16 @@ from __future__ import annotations
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 
-from eqsat.codegen.lowering import fourier, matrices, streaming, variants, windows
+from eqsat.codegen.lowering import fourier, matrices, parallel_forms, special_cases, windows
+from eqsat.codegen.lowering.complex_to_real import without_complex
 from eqsat.codegen.lowering.convolution import convolution
-from eqsat.codegen.lowering.splitting import without_complex
 from eqsat.ir.builder import Builder
-from eqsat.ir.graph import Region
-from eqsat.ir.random_bits import random_bits
+from eqsat.ir.building.random_bits import random_bits
+from eqsat.ir.building.tensor import Tensor
+from eqsat.ir.graph import Node, Region
 from eqsat.ir.redundancy import without_redundancy
-from eqsat.ir.tensor import Tensor
+from eqsat.ir.rewriter import map_nodes
+from eqsat.ir.types import Ints, TensorType
 
 # It takes the operands by position and the attributes by name. None leaves the op as it is.
 Decomposition = Callable[..., Tensor | Sequence[Tensor] | None]
@@ -21,17 +23,17 @@ _DECOMPOSITIONS: dict[str, Decomposition] = {
     "barrier": lambda *operands: operands,
     "cholesky": matrices.cholesky,
     "convolution": convolution,
-    "dot": variants.dot,
-    "dynamic_update_slice": streaming.dynamic_update_slice,
+    "dot": special_cases.dot,
+    "dynamic_update_slice": parallel_forms.dynamic_update_slice,
     "fft": fourier.fft,
     "random_bits": random_bits,
-    "reduce": streaming.reduce,
+    "reduce": parallel_forms.reduce,
     "reduce_window": windows.reduce_window,
     "reduce_window_with": windows.reduce_window_with,
-    "reinterpret": variants.reinterpret,
-    "scatter": variants.scatter,
+    "reinterpret": special_cases.reinterpret,
+    "scatter": special_cases.scatter,
     "select_and_scatter": windows.select_and_scatter,
-    "top_k": variants.top_k,
+    "top_k": special_cases.top_k,
     "triangular_solve": matrices.triangular_solve,
 }
 
@@ -53,26 +55,27 @@ def _tidied(region: Region) -> Region:
 
 
 def _decomposed(region: Region) -> Region:
-    """Until nothing changes, since a decomposition may use an op that has one itself."""
-    has_changed = any(node.op in _DECOMPOSITIONS for node in region.nodes)
-    while has_changed:
-        builder, has_changed = Builder(region.parameters), False
-        values: list[Sequence[int]] = [[value] for value in range(len(region.parameters))]
-        for node in region.nodes[len(values) :]:
-            if node.op == "project":
-                values.append([values[node.operands[0]][node.attrs["index"]]])
-                continue
-            operands = tuple(values[operand][0] for operand in node.operands)
-            decompose = _DECOMPOSITIONS.get(node.op)
-            made = (
-                decompose(*(Tensor(builder, x) for x in operands), **node.attrs)
-                if decompose
-                else None
-            )
-            if made is None:
-                values.append(builder.results(builder.copy(node, operands)))
-            else:
-                values.append([made.value] if isinstance(made, Tensor) else [x.value for x in made])
-                has_changed = True
-        region = builder.finish(values[result][0] for result in region.results)
+    """Decomposes to a fixed point, since a decomposition may use an op that has one itself."""
+    while any(node.op in _DECOMPOSITIONS for node in region.nodes):
+        region, has_changed = _decomposed_once(region)
+        if not has_changed:
+            break
     return _inside(_decomposed, region)
+
+
+def _decomposed_once(region: Region) -> tuple[Region, bool]:
+    builder, has_changed = Builder(region.parameters), False
+
+    def decomposed(_: int, node: Node, operands: Ints) -> int | list[int]:
+        nonlocal has_changed
+        decompose = _DECOMPOSITIONS.get(node.op)
+        tensors = (Tensor(builder, x) for x in operands)
+        made = decompose(*tensors, **node.attrs) if decompose else None
+        if made is None:
+            results = list(builder.results(builder.copy(node, operands)))
+        else:
+            results = [made.value] if isinstance(made, Tensor) else [x.value for x in made]
+            has_changed = True
+        return results[0] if isinstance(node.type, TensorType) else results
+
+    return builder.finish(map_nodes(region, range(len(region.parameters)), decomposed)), has_changed

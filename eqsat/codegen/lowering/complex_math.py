@@ -7,7 +7,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
 
-from eqsat.ir.tensor import Tensor
+from eqsat.ir.building.tensor import Tensor
 from eqsat.ir.types import DType
 
 

@@ -6,8 +6,8 @@ from typing import Any
 
 from eqsat.codegen.lowering.windows import padded, windows
 from eqsat.ir.axes import inverse, pick
+from eqsat.ir.building.tensor import Tensor
 from eqsat.ir.ops.windows import Sliding
-from eqsat.ir.tensor import Tensor
 from eqsat.ir.types import DType, Ints
 
 

@@ -6,7 +6,7 @@ import math
 
 import numpy as np
 
-from eqsat.ir.tensor import Tensor
+from eqsat.ir.building.tensor import Tensor
 from eqsat.ir.types import Array, Ints
 
 _RADIX = 32

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 
-from eqsat.ir.tensor import Tensor, repeat
+from eqsat.ir.building.tensor import Tensor, repeat
 
 
 def _as_batch(x: Tensor) -> Tensor:

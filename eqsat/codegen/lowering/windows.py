@@ -4,11 +4,11 @@ from __future__ import annotations
 
 from typing import Any
 
-from eqsat.codegen.lowering.variants import combiner_body
+from eqsat.codegen.lowering.special_cases import combiner_body
 from eqsat.ir.axes import pick
+from eqsat.ir.building.tensor import Tensor, region_of
 from eqsat.ir.graph import Region
 from eqsat.ir.ops.windows import Sliding
-from eqsat.ir.tensor import Tensor, region_of
 from eqsat.ir.types import DType, TensorType
 
 

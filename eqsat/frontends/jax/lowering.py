@@ -5,9 +5,9 @@ from __future__ import annotations
 from jax.stages import Lowered
 
 from eqsat.errors import Source
-from eqsat.mlir.module import Module
-from eqsat.mlir.reader import read_module
-from eqsat.mlir.sizes import Sizes
+from eqsat.ir.module import Module
+from eqsat.ir.sizes import Sizes
+from eqsat.mlir.read.reader import read_module
 from eqsat.reference.folding import fold
 
 

@@ -13,14 +13,14 @@ import numpy as np
 from jaxlib.mlir import ir
 from jaxlib.xla_client import batched_device_put
 
-from eqsat.codegen.arena import aligned_bytes
 from eqsat.errors import Error
 from eqsat.frontends.jax.jitted import Flat
 from eqsat.frontends.jax.lowering import module_of
 from eqsat.frontends.jax.weights import with_weights_as_arguments, with_weights_bound
+from eqsat.ir.module import Module
 from eqsat.ir.ops.opaque import check_runnable
 from eqsat.ir.types import Array
-from eqsat.mlir.module import Module
+from eqsat.runtime.memory import aligned_bytes
 
 # JAX has no rules for this platform, so it uses its portable ones: `stablehlo.cholesky`, where the
 # rule for "cpu" calls LAPACK.

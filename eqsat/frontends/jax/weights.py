@@ -12,10 +12,10 @@ import numpy as np
 
 from eqsat.frontends.jax.jitted import Flat
 from eqsat.ir.builder import Builder
+from eqsat.ir.building.constants import LARGEST_SMALL_CONSTANT
 from eqsat.ir.literal import Literal
+from eqsat.ir.module import Module
 from eqsat.ir.types import DType, TensorType
-from eqsat.mlir.constants import LARGEST_SMALL_CONSTANT
-from eqsat.mlir.module import Module
 
 _DTYPES = [dtype.numpy for dtype in DType]
 

@@ -11,7 +11,7 @@ from jaxlib.mlir import ir
 
 from eqsat.frontends.jax.jitted import Flat
 from eqsat.frontends.jax.lowering import module_of
-from eqsat.mlir.module import Module
+from eqsat.ir.module import Module
 
 
 @dataclass(frozen=True)

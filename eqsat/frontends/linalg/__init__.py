@@ -7,13 +7,13 @@ from dataclasses import replace
 from eqsat.errors import Source
 from eqsat.frontends.linalg import affine, arith, functions, named, slices, tensors, windows
 from eqsat.frontends.linalg.syntax import LinalgBuilder
+from eqsat.ir.building.constants import Folder
+from eqsat.ir.module import Module
 from eqsat.ir.redundancy import without_redundancy
-from eqsat.mlir.constants import Folder
-from eqsat.mlir.dialects import Dialects
-from eqsat.mlir.module import Module
-from eqsat.mlir.ops import READERS
-from eqsat.mlir.reader import read_module
-from eqsat.mlir.sizes import Sizes
+from eqsat.ir.sizes import Sizes
+from eqsat.mlir.read.dialects import Dialects
+from eqsat.mlir.read.ops import READERS
+from eqsat.mlir.read.reader import read_module
 
 _FAMILIES = affine, arith, functions, named, slices, tensors, windows
 DIALECTS = Dialects(

@@ -11,11 +11,11 @@ from typing import Any, TypeAlias
 
 from eqsat.errors import Error, count
 from eqsat.frontends.linalg.signless import ceil_divide, floor_divide
+from eqsat.ir.building.tensor import Tensor
 from eqsat.ir.literal import Literal
-from eqsat.ir.tensor import Tensor
 from eqsat.ir.types import DType, Ints, TensorType
-from eqsat.mlir import attributes as read
-from eqsat.mlir.site import Reader, Site
+from eqsat.mlir.read.op_context import OpContext, Reader
+from eqsat.mlir.syntax import attributes as read
 
 _MAP = re.compile(
     r"affine_map<\s*\(([\w\s,]*)\)\s*(?:\[([\w\s,]*)\]\s*)?->\s*\((.*)\)\s*>", re.DOTALL
@@ -155,7 +155,7 @@ def _parse(dimensions: str, symbols: str, results: str) -> AffineMap:
 
 
 def _applying(combiner: str | None) -> Reader:
-    def read_op(site: Site) -> int:
+    def read_op(site: OpContext) -> int:
         map = read_map(site.take("map"))
         if not map.results or (combiner is None and len(map.results) > 1):
             raise Error(f"cannot take a map of {count(len(map.results), 'result')}")

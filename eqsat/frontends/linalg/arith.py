@@ -16,14 +16,14 @@ from eqsat.frontends.linalg.signless import (
     signed,
     unsigned,
 )
-from eqsat.ir.definition import common_type
-from eqsat.ir.derived import ignoring_nan
-from eqsat.ir.tensor import Tensor
+from eqsat.ir.building.derived import ignoring_nan
+from eqsat.ir.building.tensor import Tensor
+from eqsat.ir.ops.definition import common_type
 from eqsat.ir.types import Ints, Kind
-from eqsat.mlir import attributes as read
-from eqsat.mlir.ops.shapes import check_assertion
-from eqsat.mlir.site import Reader, Site
-from eqsat.mlir.tree import TokenError
+from eqsat.mlir.read.op_context import OpContext, Reader
+from eqsat.mlir.read.ops.shapes import check_assertion
+from eqsat.mlir.syntax import attributes as read
+from eqsat.mlir.syntax.tree import TokenError
 
 Function: TypeAlias = str | Callable[..., Tensor]  # an op of the IR, or a decomposition
 
@@ -35,7 +35,7 @@ _FLOAT_PREDICATES = (
 )
 
 
-def operands(site: Site, arity: int, kinds: Kind) -> list[Tensor]:
+def operands(site: OpContext, arity: int, kinds: Kind) -> list[Tensor]:
     """All of one type."""
     if (dtype := common_type(*site.operand_types(arity)).dtype).kind not in kinds:
         raise Error(f"is not defined on {dtype}")
@@ -51,7 +51,7 @@ def on_floats(function: Function, arity: int = 1) -> Reader:
 
 
 def on_integers(function: Function, arity: int = 2, view: View = signed) -> Reader:
-    def read_op(site: Site) -> int:
+    def read_op(site: OpContext) -> int:
         site.take("isExact", default=None)
         xs = operands(site, arity, Kind.BITS)
         return resized(apply(function, *map(view, xs)), xs[0].dtype).value
@@ -63,7 +63,7 @@ def _bitwise(op: str) -> Reader:
     return lambda site: apply(op, *operands(site, 2, Kind.BITS)).value
 
 
-def _predicate(site: Site, names: Sequence[str]) -> str:
+def _predicate(site: OpContext, names: Sequence[str]) -> str:
     given = site.take("predicate", positional=True)
     if given in names:
         return str(given)
@@ -74,7 +74,7 @@ def _predicate(site: Site, names: Sequence[str]) -> str:
     return names[number]
 
 
-def _compare_integers(site: Site) -> int:
+def _compare_integers(site: OpContext) -> int:
     name = _predicate(site, _INTEGER_PREDICATES)
     x, y = operands(site, 2, Kind.BITS)
     if view := {"s": signed, "u": unsigned}.get(name[0]):
@@ -82,7 +82,7 @@ def _compare_integers(site: Site) -> int:
     return x.op("compare", y, direction=name[-2:].upper()).value
 
 
-def _compare_floats(site: Site) -> int:
+def _compare_floats(site: OpContext) -> int:
     number = _FLOAT_PREDICATES.index(_predicate(site, _FLOAT_PREDICATES))
     x, y = operands(site, 2, Kind.FLOAT)
     ordered = (
@@ -101,13 +101,13 @@ def _compare_floats(site: Site) -> int:
     return (~ordered[(6, 5, 4, 3, 2, 1, 7, 0)[number - len(ordered)]]()).value
 
 
-def _select(site: Site) -> int:
+def _select(site: OpContext) -> int:
     predicate, x, y = site.tensors(3)
     return x.like(predicate).op("select", x, y).value
 
 
 def _cast(source: Kind, target: Kind, view: View = signed) -> Reader:
-    def read_op(site: Site) -> int:
+    def read_op(site: OpContext) -> int:
         site.take("nonNeg", default=None)
         (x,) = operands(site, 1, source)
         if site.dtype.kind not in target:
@@ -117,12 +117,12 @@ def _cast(source: Kind, target: Kind, view: View = signed) -> Reader:
     return read_op
 
 
-def bitcast(site: Site) -> int:
+def bitcast(site: OpContext) -> int:
     (x,) = site.tensors(1)
     return x.value if x.dtype is site.dtype else site.add("bitcast", dtype=site.dtype)
 
 
-def _assert(site: Site) -> Ints:
+def _assert(site: OpContext) -> Ints:
     """Native code cannot stop, so only what is known now is checked."""
     site.operand_types(1)
     if site.known_integers(site.operands[0]) is not None:

@@ -10,14 +10,14 @@ from lark import Token
 from eqsat.errors import Error, count
 from eqsat.frontends.linalg.affine import Linear
 from eqsat.frontends.linalg.loops import Loops, Value, Varying
+from eqsat.ir.building.tensor import Tensor
 from eqsat.ir.graph import Node, Region
 from eqsat.ir.literal import Literal
 from eqsat.ir.ops import ELEMENTWISE
-from eqsat.ir.tensor import Tensor
 from eqsat.ir.types import DType, TensorType
-from eqsat.mlir import attributes as read
-from eqsat.mlir.site import Site
-from eqsat.mlir.tree import Block, TokenError
+from eqsat.mlir.read.op_context import OpContext
+from eqsat.mlir.syntax import attributes as read
+from eqsat.mlir.syntax.tree import Block, TokenError
 
 INDEX = TensorType((), DType.i64)
 
@@ -27,7 +27,7 @@ def index_name(at: Token, loop: int) -> Token:
     return at.update("VALUE", f"loop {loop}")
 
 
-def read_index(site: Site) -> int:
+def read_index(site: OpContext) -> int:
     site.operand_types(0)
     loop = read.integer(site.take("dim", positional=True))
     if not isinstance(value := site.block.values.get(index_name(site.operation.token, loop)), int):
@@ -35,14 +35,14 @@ def read_index(site: Site) -> int:
     return value
 
 
-def take_body(site: Site) -> Block:
+def take_body(site: OpContext) -> Block:
     if len(site.regions) != 1:
         raise Error("needs one region")
     return site.take_regions()[0]
 
 
 def read_body(
-    site: Site, block: Block, types: Sequence[TensorType], known: Mapping[int, Literal]
+    site: OpContext, block: Block, types: Sequence[TensorType], known: Mapping[int, Literal]
 ) -> tuple[Region, dict[int, Value]]:
     """The region, and the values of its last parameters, which are what it captures."""
     end = site.operation.name.partition(".")[0] + ".yield"

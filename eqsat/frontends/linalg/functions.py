@@ -8,15 +8,15 @@ from eqsat.errors import Error
 from eqsat.frontends.linalg.arith import Function, apply, on_floats, on_integers, operands
 from eqsat.frontends.linalg.loops import uniform
 from eqsat.frontends.linalg.signless import signed
-from eqsat.ir.derived import copy_sign, logarithm, truncate
-from eqsat.ir.tensor import Tensor
+from eqsat.ir.building.derived import copy_sign, logarithm, truncate
+from eqsat.ir.building.tensor import Tensor
 from eqsat.ir.types import DType, Kind
-from eqsat.mlir.site import Reader, Site
+from eqsat.mlir.read.op_context import OpContext, Reader
 
 _EXACT_IN_EVERY_FLOAT = 256
 
 
-def _integer_power(site: Site) -> int:
+def _integer_power(site: OpContext) -> int:
     x, n = site.tensors(2)
     if not x.dtype.is_float or n.dtype.kind not in Kind.BITS or x.shape != n.shape:
         raise Error(f"needs floats and as many integers, got {x.type} and {n.type}")

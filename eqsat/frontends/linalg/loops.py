@@ -10,10 +10,10 @@ from typing import TypeAlias
 from eqsat.frontends.linalg.affine import Expression, Linear
 from eqsat.ir.axes import other_axes, pick
 from eqsat.ir.builder import Builder
+from eqsat.ir.building.slicing import sliced
+from eqsat.ir.building.tensor import Tensor, stack
 from eqsat.ir.literal import Literal
 from eqsat.ir.ops import VIEWS
-from eqsat.ir.slicing import sliced
-from eqsat.ir.tensor import Tensor, stack
 from eqsat.ir.types import DType, Ints, TensorType
 
 _MOST_VIEWS = 8  # to look through, so that a long chain of them takes linear time

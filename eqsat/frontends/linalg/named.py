@@ -12,14 +12,14 @@ from eqsat.frontends.linalg.bodies import index_name, read_index
 from eqsat.frontends.linalg.signless import View, cast, signed, unsigned
 from eqsat.frontends.linalg.structured import describe, read_structured, take_maps, take_operands
 from eqsat.ir.axes import check_axes, inverse, is_permutation, other_axes
-from eqsat.ir.reductions import softmax
-from eqsat.ir.tensor import Tensor
+from eqsat.ir.building.reductions import softmax
+from eqsat.ir.building.tensor import Tensor
 from eqsat.ir.types import DType
-from eqsat.mlir import attributes as read
-from eqsat.mlir.site import Reader, Site
+from eqsat.mlir.read.op_context import OpContext, Reader
+from eqsat.mlir.syntax import attributes as read
 
 
-def _generic(site: Site) -> list[int]:
+def _generic(site: OpContext) -> list[int]:
     """The maps of the outputs say which loops reduce, so the iterator types are only checked."""
     maps, kinds = take_maps(site), site.take("iterator_types")
     if not isinstance(kinds, list) or any(map.dimensions != len(kinds) for map in maps):
@@ -31,7 +31,7 @@ def _generic(site: Site) -> list[int]:
     return read_structured(site, maps)
 
 
-def _view(site: Site) -> View:
+def _view(site: OpContext) -> View:
     given = site.take("cast", default=None)
     views = {"cast_signed": signed, "cast_unsigned": unsigned}
     if (view := signed if given is None else views.get(read.enum_case(given))) is None:
@@ -39,12 +39,12 @@ def _view(site: Site) -> View:
     return view
 
 
-def _identities(site: Site) -> list[AffineMap]:
+def _identities(site: OpContext) -> list[AffineMap]:
     rank = len(take_operands(site)[-1].shape)
     return [AffineMap.picking(rank, range(rank))] * len(site.operands)
 
 
-def _copy(site: Site, is_fill: bool = False) -> list[int]:
+def _copy(site: OpContext, is_fill: bool = False) -> list[int]:
     take_operands(site, 1)
     maps, view = _identities(site), _view(site)
     if is_fill:
@@ -52,7 +52,7 @@ def _copy(site: Site, is_fill: bool = False) -> list[int]:
     return read_structured(site, maps, lambda x, out: cast(x, out.dtype, view))
 
 
-def _transpose(site: Site) -> list[int]:
+def _transpose(site: OpContext) -> list[int]:
     rank, permutation = len(take_operands(site, 1)[0].shape), site.integers("permutation")
     if len(permutation) != rank or not is_permutation(permutation):
         raise Error(f"{list(permutation)} is not a permutation of the axes of {describe(site, 0)}")
@@ -60,25 +60,25 @@ def _transpose(site: Site) -> list[int]:
     return read_structured(site, maps, lambda x, _: x)
 
 
-def _without_dimensions(site: Site, wide: Tensor) -> tuple[AffineMap, AffineMap]:
+def _without_dimensions(site: OpContext, wide: Tensor) -> tuple[AffineMap, AffineMap]:
     """The maps of a tensor, and of one that lacks the op's `dimensions`."""
     rank, axes = len(wide.shape), site.integers("dimensions")
     check_axes("dimensions", axes, rank)
     return AffineMap.picking(rank, range(rank)), AffineMap.picking(rank, other_axes(rank, axes))
 
 
-def _broadcast(site: Site) -> list[int]:
+def _broadcast(site: OpContext) -> list[int]:
     wide, narrow = _without_dimensions(site, take_operands(site, 1)[1])
     return read_structured(site, [narrow, wide], lambda x, _: x)
 
 
-def _reduce(site: Site) -> list[int]:
+def _reduce(site: OpContext) -> list[int]:
     wide, narrow = _without_dimensions(site, take_operands(site)[0])
     outputs = len(site.result_types)
     return read_structured(site, [wide] * outputs + [narrow] * outputs)
 
 
-def _map(site: Site) -> list[int]:
+def _map(site: OpContext) -> list[int]:
     maps = _identities(site)
     for block in site.regions:
         if len(block.arguments) == len(maps) - 1:  # older MLIR does not pass the output
@@ -89,7 +89,7 @@ def _map(site: Site) -> list[int]:
 
 
 def _elementwise(function: Function, arity: int) -> Reader:
-    def read_op(site: Site) -> list[int]:
+    def read_op(site: OpContext) -> list[int]:
         if take_operands(site, arity)[-1].dtype is DType.i1 and function != "select":
             raise Error("is not supported on i1")
         return read_structured(site, _identities(site), lambda *xs: apply(function, *xs[:-1]))
@@ -107,7 +107,7 @@ def _contraction(equation: str | None) -> Reader:
             x, y = x - zeros[0], y - zeros[1]
         return total | (x & y) if total.dtype is DType.i1 else total + x * y
 
-    def read_op(site: Site) -> list[int]:
+    def read_op(site: OpContext) -> list[int]:
         terms = equation.replace("->", ",").split(",") if equation else []
         take_operands(site, max(2, len(terms) - 1))
         letters = list(dict.fromkeys(terms[-1] + terms[0])) if terms else []
@@ -119,7 +119,7 @@ def _contraction(equation: str | None) -> Reader:
     return read_op
 
 
-def _softmax(site: Site) -> int:
+def _softmax(site: OpContext) -> int:
     (x, out), axis = take_operands(site, 1), site.integer("dimension")
     if x.type != out.type:
         raise Error(f"{describe(site, 0)} and {describe(site, 1)} must have one type")

@@ -12,11 +12,11 @@ from eqsat.frontends.linalg.affine import Linear
 from eqsat.frontends.linalg.bodies import evaluate
 from eqsat.frontends.linalg.loops import Loops, Value, Varying
 from eqsat.ir.axes import pick
+from eqsat.ir.building.reductions import identity
+from eqsat.ir.building.slicing import row_of
+from eqsat.ir.building.tensor import Tensor, repeat
 from eqsat.ir.graph import Region
 from eqsat.ir.ops.contraction import COMBINERS
-from eqsat.ir.reductions import identity
-from eqsat.ir.slicing import row_of
-from eqsat.ir.tensor import Tensor, repeat
 from eqsat.ir.types import Ints
 
 # A variable, or an op (a comparison goes by its direction) with patterns for its operands.

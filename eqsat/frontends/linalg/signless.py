@@ -8,7 +8,7 @@ from __future__ import annotations
 from collections.abc import Callable
 from typing import TypeAlias
 
-from eqsat.ir.tensor import Tensor
+from eqsat.ir.building.tensor import Tensor
 from eqsat.ir.types import DType, Kind
 
 View: TypeAlias = Callable[[Tensor], Tensor]

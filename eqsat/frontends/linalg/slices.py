@@ -11,28 +11,28 @@ from eqsat.errors import Error, count
 from eqsat.frontends.linalg.bodies import INDEX
 from eqsat.frontends.linalg.structured import describe
 from eqsat.ir.axes import squeezed
+from eqsat.ir.building.slicing import sliced, updated
+from eqsat.ir.building.tensor import Tensor
 from eqsat.ir.ops.layout import dilated
-from eqsat.ir.slicing import sliced, updated
-from eqsat.ir.tensor import Tensor
 from eqsat.ir.types import Ints
-from eqsat.mlir import attributes as read
-from eqsat.mlir.site import Reader, Site
+from eqsat.mlir.read.op_context import OpContext, Reader
+from eqsat.mlir.syntax import attributes as read
 
 Entry: TypeAlias = int | Tensor
 _OPERAND = str(-(2**63))  # how a generic form says that an entry is the next operand
 
 
-def first_operands(site: Site, number: int) -> list[Tensor]:
+def first_operands(site: OpContext, number: int) -> list[Tensor]:
     return site.tensors(max(number, len(site.operands)))[:number]
 
 
-def written_shape(site: Site) -> tuple[int | None, ...]:
+def written_shape(site: OpContext) -> tuple[int | None, ...]:
     if (shape := site.written_result.shape) is None:
         raise Error(f"the result must have a rank, not {site.written_result}")
     return shape
 
 
-def take_lists(site: Site, first: int, *names: str) -> list[list[Entry]]:
+def take_lists(site: OpContext, first: int, *names: str) -> list[list[Entry]]:
     """Lists of numbers, among which stand the operands from `first` on."""
     site.take("operandSegmentSizes", default=None)
     lists = [
@@ -47,7 +47,7 @@ def take_lists(site: Site, first: int, *names: str) -> list[list[Entry]]:
     return [[next(operands) if is_operand(x) else read.integer(x) for x in each] for each in lists]
 
 
-def size_of(site: Site, entry: Entry) -> int:
+def size_of(site: OpContext, entry: Entry) -> int:
     return entry if isinstance(entry, int) else site.sizes(_index(entry).value)[0]
 
 
@@ -67,7 +67,7 @@ class _Box:
     strides: Ints
 
     @staticmethod
-    def of(site: Site, operand: int, *lists: Sequence[Entry]) -> _Box:
+    def of(site: OpContext, operand: int, *lists: Sequence[Entry]) -> _Box:
         whole = Tensor(site.builder, site.operands[operand])
         if any(len(each) != len(whole.shape) for each in lists):
             raise Error(f"needs {count(len(whole.shape), 'position')} in {describe(site, operand)}")
@@ -110,21 +110,21 @@ class _Box:
         return updated(self.whole, update.reshape(*self.sizes), self.starts, self.strides)
 
 
-def _element(site: Site, operand: int) -> _Box:
+def _element(site: OpContext, operand: int) -> _Box:
     first_operands(site, operand + 1)
     indices = site.tensors(len(site.operands))[operand + 1 :]
     return _Box.of(site, operand, indices, [1] * len(indices), [1] * len(indices))
 
 
-def _extract(site: Site) -> int:
+def _extract(site: OpContext) -> int:
     return _element(site, 0).read().reshape().value
 
 
-def _insert(site: Site) -> int:
+def _insert(site: OpContext) -> int:
     return _element(site, 1).replaced(Tensor(site.builder, site.operands[0])).value
 
 
-def _extract_slice(site: Site) -> int:
+def _extract_slice(site: OpContext) -> int:
     lists = take_lists(site, 1, "static_offsets", "static_sizes", "static_strides")
     x = _Box.of(site, 0, *lists).read()
     # The result may leave out axes whose size is written as 1.
@@ -137,7 +137,7 @@ def _extract_slice(site: Site) -> int:
     return x.reshape(*shape).value
 
 
-def _insert_slice(site: Site) -> int:
+def _insert_slice(site: OpContext) -> int:
     lists = take_lists(site, 2, "static_offsets", "static_sizes", "static_strides")
     box, (update,) = _Box.of(site, 1, *lists), first_operands(site, 1)
     if squeezed(update.shape) != squeezed(box.sizes):

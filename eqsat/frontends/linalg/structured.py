@@ -18,18 +18,18 @@ from eqsat.frontends.linalg.bodies import (
 from eqsat.frontends.linalg.loops import Loops, Value, Varying
 from eqsat.frontends.linalg.reductions import Output, Reductions
 from eqsat.ir.axes import other_axes
+from eqsat.ir.building.tensor import Tensor, region_of
 from eqsat.ir.graph import Region
-from eqsat.ir.tensor import Tensor, region_of
 from eqsat.ir.types import Ints
-from eqsat.mlir.site import Site
-from eqsat.mlir.tree import TokenError
-from eqsat.mlir.types import fits
+from eqsat.mlir.read.op_context import OpContext
+from eqsat.mlir.syntax.tree import TokenError
+from eqsat.mlir.syntax.types import fits
 
 # They steer other compilers, or repeat what the number of results says.
 _IGNORED = ("doc", "library_call", "lowering_config", "operandSegmentSizes")
 
 
-def take_operands(site: Site, inputs: int | None = None) -> list[Tensor]:
+def take_operands(site: OpContext, inputs: int | None = None) -> list[Tensor]:
     """The inputs, and then one output for each result."""
     for name in _IGNORED:
         site.take(name, default=None)
@@ -38,18 +38,18 @@ def take_operands(site: Site, inputs: int | None = None) -> list[Tensor]:
     return site.tensors(len(site.operands) if inputs is None else inputs + 1)
 
 
-def take_maps(site: Site) -> list[AffineMap]:
+def take_maps(site: OpContext) -> list[AffineMap]:
     if not isinstance(maps := site.take("indexing_maps"), list):
         raise Error("indexing_maps must be a list")
     return [read_map(site.block.unit.resolve(each)) for each in maps]
 
 
-def describe(site: Site, operand: int) -> str:
+def describe(site: OpContext, operand: int) -> str:
     return f"{site.operation.operands[operand]} ({site.builder.type(site.operands[operand])})"
 
 
 def read_structured(
-    site: Site, maps: Sequence[AffineMap], named: Callable[..., Tensor] | None = None
+    site: OpContext, maps: Sequence[AffineMap], named: Callable[..., Tensor] | None = None
 ) -> list[int]:
     """A `named` op's body is a function of one element of each operand."""
     operands = take_operands(site)
@@ -79,7 +79,7 @@ def read_structured(
 
 
 def _body(
-    site: Site,
+    site: OpContext,
     elements: Sequence[Varying],
     inputs: int,
     depth: int,
@@ -103,7 +103,7 @@ def _body(
     return body, captures | {len(scalars) + loop: Linear.of(loop) for loop in range(depth)}
 
 
-def _extents(site: Site, maps: Sequence[AffineMap]) -> Ints:
+def _extents(site: OpContext, maps: Sequence[AffineMap]) -> Ints:
     """A loop runs along every axis that is indexed by it alone."""
     if len(maps) != len(site.operands):
         raise Error(f"has {count(len(site.operands), 'operand')} but {count(len(maps), 'map')}")
@@ -125,7 +125,7 @@ def _extents(site: Site, maps: Sequence[AffineMap]) -> Ints:
     return tuple(found[loop][0] for loop in sorted(found))
 
 
-def _check_bounds(site: Site, loops: Loops, maps: Iterable[AffineMap]) -> None:
+def _check_bounds(site: OpContext, loops: Loops, maps: Iterable[AffineMap]) -> None:
     for at, map in enumerate(maps):
         for axis, index in enumerate(map.results):
             if isinstance(index, Linear):
@@ -135,7 +135,7 @@ def _check_bounds(site: Site, loops: Loops, maps: Iterable[AffineMap]) -> None:
                     raise Error(f"{describe(site, at)} is too small: {message}")
 
 
-def _written_loops(site: Site, operand: int, map: AffineMap) -> Ints:
+def _written_loops(site: OpContext, operand: int, map: AffineMap) -> Ints:
     loops = tuple(loop for index in map.results for loop in index.loops)
     is_plain = all(isinstance(x, Linear) and (x.is_loop or not x.loops) for x in map.results)
     if not is_plain or len(set(loops)) != len(loops):

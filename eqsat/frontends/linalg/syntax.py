@@ -8,11 +8,11 @@ from typing import Any
 from lark import Token, v_args
 
 from eqsat.errors import count
-from eqsat.mlir.names import unknown_syntax
-from eqsat.mlir.special_forms import Attributes
-from eqsat.mlir.tree import Block, Operation, Signature, TokenError
-from eqsat.mlir.tree_builder import Argument, TreeBuilder
-from eqsat.mlir.types import element_of, predicate_of
+from eqsat.mlir.read.names import unknown_syntax
+from eqsat.mlir.syntax.special_forms import Attributes
+from eqsat.mlir.syntax.tree import Block, Operation, Signature, TokenError
+from eqsat.mlir.syntax.tree_builder import Argument, TreeBuilder
+from eqsat.mlir.syntax.types import element_of, predicate_of
 
 Group = tuple[list[Token], list[Token]]  # values and their types
 

@@ -11,33 +11,33 @@ from eqsat.frontends.linalg.bodies import INDEX, check_yield, evaluate, read_bod
 from eqsat.frontends.linalg.loops import Loops, filled
 from eqsat.frontends.linalg.slices import first_operands, size_of, take_lists, written_shape
 from eqsat.ir.axes import pick
+from eqsat.ir.building.tensor import Tensor
 from eqsat.ir.literal import Literal
-from eqsat.ir.tensor import Tensor
 from eqsat.ir.types import DType, Ints, TensorType
-from eqsat.mlir import attributes as read
-from eqsat.mlir.ops.shapes import from_elements
-from eqsat.mlir.site import Reader, Site
+from eqsat.mlir.read.op_context import OpContext, Reader
+from eqsat.mlir.read.ops.shapes import from_elements
+from eqsat.mlir.syntax import attributes as read
 
 
-def _shape(site: Site, operands: int = 0) -> Ints:
+def _shape(site: OpContext, operands: int = 0) -> Ints:
     """Of the result, which has one operand for each `?`, after that many others."""
     written = written_shape(site)
     sizes = iter(site.tensors(operands + written.count(None))[operands:])
     return tuple(size_of(site, next(sizes)) if size is None else size for size in written)
 
 
-def _empty(site: Site) -> int:
+def _empty(site: OpContext) -> int:
     return site.builder.constant(Literal(TensorType(_shape(site), site.dtype), 0))
 
 
-def _splat(site: Site) -> int:
+def _splat(site: OpContext) -> int:
     shape, (scalar,) = _shape(site, 1), first_operands(site, 1)
     if scalar.shape:
         raise Error(f"needs a scalar, got {scalar.type}")
     return filled(scalar, shape).value
 
 
-def _generated(site: Site, shape: Ints) -> Tensor:
+def _generated(site: OpContext, shape: Ints) -> Tensor:
     """What its body yields at each index: a scalar if that is always the same."""
     loops, axes = Loops(site.builder, shape), tuple(range(len(shape)))
     body, given = read_body(site, take_body(site), [INDEX] * len(shape), {})
@@ -48,12 +48,12 @@ def _generated(site: Site, shape: Ints) -> Tensor:
     return loops.over(value, axes if value.loops else ())
 
 
-def _generate(site: Site) -> int:
+def _generate(site: OpContext) -> int:
     x = _generated(site, shape := _shape(site))
     return (x if x.shape else filled(x, shape)).value
 
 
-def _pad(site: Site) -> int:
+def _pad(site: OpContext) -> int:
     site.take("nofold", default=None)
     (x,) = first_operands(site, 1)
     lists = take_lists(site, 1, "static_low", "static_high")
@@ -65,7 +65,7 @@ def _pad(site: Site) -> int:
     return inside.pad(inside.full(False), low, high).select(plain, border).value
 
 
-def _groups(site: Site, narrow: int, wide: int) -> list[Ints]:
+def _groups(site: OpContext, narrow: int, wide: int) -> list[Ints]:
     """The axes of the tensor of higher rank that make up each axis of the other."""
     if not isinstance(given := site.take("reassociation"), list):
         raise Error("needs a list of groups of axes")
@@ -76,13 +76,13 @@ def _groups(site: Site, narrow: int, wide: int) -> list[Ints]:
     return groups
 
 
-def _collapse(site: Site) -> int:
+def _collapse(site: OpContext) -> int:
     (x,) = site.tensors(1)
     groups = _groups(site, len(written_shape(site)), len(x.shape))
     return x.reshape(*(math.prod(pick(x.shape, group)) for group in groups)).value
 
 
-def _expand(site: Site) -> int:
+def _expand(site: OpContext) -> int:
     (x,), shape = first_operands(site, 1), list(written_shape(site))
     if "static_output_shape" in site.attributes:
         shape = [size_of(site, entry) for entry in take_lists(site, 1, "static_output_shape")[0]]
@@ -96,7 +96,7 @@ def _expand(site: Site) -> int:
     return x.reshape(*sizes).value
 
 
-def _reshape(site: Site) -> int:
+def _reshape(site: OpContext) -> int:
     x, shape = site.tensors(2)
     return x.reshape(*site.sizes(shape.value)).value
 

@@ -12,20 +12,20 @@ from eqsat.frontends.linalg.loops import uniform
 from eqsat.frontends.linalg.reductions import is_zero
 from eqsat.frontends.linalg.signless import cast
 from eqsat.frontends.linalg.structured import describe, take_operands
+from eqsat.ir.building.reductions import identity, reduce_window
+from eqsat.ir.building.slicing import sliced
+from eqsat.ir.building.tensor import Tensor
 from eqsat.ir.ops.layout import dilated
-from eqsat.ir.reductions import identity, reduce_window
-from eqsat.ir.slicing import sliced
-from eqsat.ir.tensor import Tensor
 from eqsat.ir.types import DType, Ints
-from eqsat.mlir import attributes as read
-from eqsat.mlir.site import Reader, Site
-from eqsat.mlir.tree import Typed
+from eqsat.mlir.read.op_context import OpContext, Reader
+from eqsat.mlir.syntax import attributes as read
+from eqsat.mlir.syntax.tree import Typed
 
 # The other letters are n for the batch, g for groups, and c and f for the features in and out.
 _SPACE = "dhw"
 
 
-def _steps(site: Site, name: str, rank: int) -> Ints:
+def _steps(site: OpContext, name: str, rank: int) -> Ints:
     """They are written as a vector or as a tensor, in which one number may stand for all."""
     if (given := site.take(name, default=None)) is None:
         return (1,) * rank
@@ -36,7 +36,7 @@ def _steps(site: Site, name: str, rank: int) -> Ints:
     return steps
 
 
-def _operands(site: Site, layouts: Sequence[str]) -> tuple[Tensor, Tensor, Tensor, Ints, Ints]:
+def _operands(site: OpContext, layouts: Sequence[str]) -> tuple[Tensor, Tensor, Tensor, Ints, Ints]:
     """The part of the image that is read, the window, the output, strides and dilations."""
     image, window, out = operands = take_operands(site, 2)
     site.take_regions()  # the generic form spells out what the name says
@@ -73,7 +73,7 @@ def _size(letters: str, sizes: Mapping[str, int]) -> int:
     return math.prod(sizes.get(letter, 1) for letter in letters)
 
 
-def _convolution(layouts: Sequence[str], site: Site) -> int:
+def _convolution(layouts: Sequence[str], site: OpContext) -> int:
     image, kernel, out, strides, dilations = _operands(site, layouts)
     if not out.type.size or not kernel.type.size:
         return out.value
@@ -95,7 +95,7 @@ def _convolution(layouts: Sequence[str], site: Site) -> int:
     return (result if is_zero(uniform(out) or out) else out + result).value
 
 
-def _pooling(layout: str, combiner: str, site: Site) -> int:
+def _pooling(layout: str, combiner: str, site: OpContext) -> int:
     space = "".join(letter for letter in _SPACE if letter in layout)
     image, window, out, strides, dilations = _operands(site, [layout, space, layout])
     if not out.type.size or not window.type.size:

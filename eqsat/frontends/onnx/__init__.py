@@ -7,9 +7,9 @@ from collections.abc import Iterable
 from pathlib import Path
 
 from eqsat.errors import Error
-from eqsat.mlir.constants import Folder
-from eqsat.mlir.module import Module
-from eqsat.mlir.sizes import Sizes
+from eqsat.ir.building.constants import Folder
+from eqsat.ir.module import Module
+from eqsat.ir.sizes import Sizes
 
 
 def is_onnx(data: bytes) -> bool:

@@ -6,8 +6,8 @@ import onnx
 
 from eqsat.errors import Error
 from eqsat.frontends.onnx.tensors import element_type
+from eqsat.ir.sizes import Sizes
 from eqsat.ir.types import Ints, TensorType
-from eqsat.mlir.sizes import Sizes
 
 Pattern = list[int | str]  # sizes and their names; "?" has none
 

@@ -22,11 +22,11 @@ from eqsat.errors import Error
 from eqsat.frontends.onnx.ops import Converter
 from eqsat.frontends.onnx.schemas import Attributes, defaults
 from eqsat.frontends.onnx.tensors import read_tensor
-from eqsat.ir.tensor import Tensor
+from eqsat.ir.building.tensor import Tensor
 from eqsat.ir.types import Array
 
 if TYPE_CHECKING:
-    from eqsat.frontends.onnx.scope import Scope
+    from eqsat.frontends.onnx.scope import GraphScope
 
 
 def _single(array: Array) -> Any:
@@ -49,7 +49,9 @@ def _parameters(converter: Converter) -> Mapping[str, inspect.Parameter]:
     return inspect.signature(converter).parameters
 
 
-def positional_arguments(converter: Converter, scope: Scope, inputs: Sequence[Any]) -> list[Any]:
+def positional_arguments(
+    converter: Converter, scope: GraphScope, inputs: Sequence[Any]
+) -> list[Any]:
     arguments = list(inputs)
     parameters = [p for p in _parameters(converter).values() if p.kind < p.KEYWORD_ONLY]
     if len(inputs) > len(parameters) and not any(p.kind is p.VAR_POSITIONAL for p in parameters):
@@ -64,7 +66,7 @@ def positional_arguments(converter: Converter, scope: Scope, inputs: Sequence[An
 
 
 def keyword_arguments(
-    converter: Converter, scope: Scope, schema: OpSchema, attributes: Attributes, outputs: int
+    converter: Converter, scope: GraphScope, schema: OpSchema, attributes: Attributes, outputs: int
 ) -> dict[str, Any]:
     parameters, default = _parameters(converter), defaults(schema)
     extras = {"scope": scope, "version": schema.since_version, "outputs": outputs}
@@ -79,7 +81,7 @@ def keyword_arguments(
     return keywords
 
 
-def _value(attribute: AttributeProto, scope: Scope) -> Any:
+def _value(attribute: AttributeProto, scope: GraphScope) -> Any:
     if attribute.type == AttributeProto.TENSOR:
         return read_tensor(attribute.t, scope.context.path)
 

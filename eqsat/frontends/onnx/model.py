@@ -13,12 +13,12 @@ from onnx import version_converter
 from eqsat.errors import Error
 from eqsat.frontends.onnx.arguments import argument_types
 from eqsat.frontends.onnx.schemas import OLDEST_OPSET, is_outdated, opsets_of
-from eqsat.frontends.onnx.scope import Context, Scope, nested_nodes
+from eqsat.frontends.onnx.scope import Context, GraphScope, nested_nodes
 from eqsat.ir.builder import Builder
-from eqsat.mlir.constants import LARGEST_SMALL_CONSTANT, Folder
-from eqsat.mlir.function import Function
-from eqsat.mlir.module import Module
-from eqsat.mlir.sizes import Sizes
+from eqsat.ir.building.constants import LARGEST_SMALL_CONSTANT, Folder
+from eqsat.ir.function import Function
+from eqsat.ir.module import Module
+from eqsat.ir.sizes import Sizes
 from eqsat.text import joined
 
 # From before these opsets, the version converter changes what the op computes.
@@ -29,7 +29,7 @@ def read_model(chunks: Iterable[bytes], path: Path | None, fold: Folder, sizes: 
     model = _upgraded(_parse(joined(chunks)))
     functions = {(f.domain, f.name, f.overload): f for f in model.functions}
     builder = Builder(argument_types(model.graph, sizes))
-    scope = Scope.outermost(Context(path, fold, functions), builder, opsets_of(model))
+    scope = GraphScope.outermost(Context(path, fold, functions), builder, opsets_of(model))
     return Module((Function("main", scope.finish(model.graph, len(builder.parameters))),))
 
 

@@ -14,10 +14,10 @@ from eqsat.frontends.onnx import schemas
 from eqsat.frontends.onnx.arguments import open_inputs
 from eqsat.frontends.onnx.converters import keyword_arguments, positional_arguments
 from eqsat.frontends.onnx.ops import CONVERTERS, SIZED_BY_DATA
-from eqsat.ir.tensor import Tensor
+from eqsat.ir.building.tensor import Tensor
 
 if TYPE_CHECKING:
-    from eqsat.frontends.onnx.scope import Scope
+    from eqsat.frontends.onnx.scope import GraphScope
 
 
 class Failed(Enum):
@@ -55,7 +55,7 @@ def subgraphs(node: NodeProto) -> list[GraphProto]:
     return [attribute.g for attribute in node.attribute if attribute.HasField("g")]
 
 
-def build_node(scope: Scope, node: NodeProto) -> Sequence[Value]:
+def build_node(scope: GraphScope, node: NodeProto) -> Sequence[Value]:
     inputs = [scope.look_up(name) for name in node.input]
     while inputs and inputs[-1] is None:
         inputs.pop()
@@ -72,7 +72,7 @@ def build_node(scope: Scope, node: NodeProto) -> Sequence[Value]:
     return results
 
 
-def _attributes(scope: Scope, node: NodeProto) -> dict[str, AttributeProto]:
+def _attributes(scope: GraphScope, node: NodeProto) -> dict[str, AttributeProto]:
     """Within a function, they may refer to those of the call."""
     found = {}
     for attribute in node.attribute:
@@ -98,7 +98,7 @@ def _supported_schema(node: NodeProto, opsets: schemas.Opsets) -> OpSchema:
 
 
 def _build_operator(
-    scope: Scope, node: NodeProto, inputs: Sequence[Value], attributes: schemas.Attributes
+    scope: GraphScope, node: NodeProto, inputs: Sequence[Value], attributes: schemas.Attributes
 ) -> Sequence[Value]:
     schema = _supported_schema(node, scope.opsets)
     schemas.check_attributes(schema, attributes)

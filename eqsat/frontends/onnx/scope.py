@@ -16,14 +16,14 @@ from eqsat.frontends.onnx.nodes import FAILED, Refusal, Value, build_node, each_
 from eqsat.frontends.onnx.schemas import Attributes, Opsets, opsets_of
 from eqsat.frontends.onnx.tensors import read_tensor
 from eqsat.ir.builder import MAX_OPS, Builder
+from eqsat.ir.building.constants import Constants, Folder
+from eqsat.ir.building.tensor import Tensor
 from eqsat.ir.graph import Region
 from eqsat.ir.literal import Literal
 from eqsat.ir.ops.control import MAX_NESTING
 from eqsat.ir.redundancy import without_redundancy
-from eqsat.ir.tensor import Tensor
 from eqsat.ir.types import TensorType
-from eqsat.mlir.constants import Constants, Folder
-from eqsat.mlir.stages import BUILDING, PARSING, Stage
+from eqsat.progress import BUILDING, PARSING, ReadingStage
 
 _T = TypeVar("_T")
 
@@ -50,7 +50,7 @@ def nested_nodes(graph: GraphProto) -> Iterator[NodeProto]:
 
 
 @dataclass(frozen=True)
-class Scope:
+class GraphScope:
     context: Context
     builder: Builder
     constants: Constants
@@ -60,8 +60,8 @@ class Scope:
     depth: int = 0
 
     @staticmethod
-    def outermost(context: Context, builder: Builder, opsets: Opsets) -> Scope:
-        return Scope(context, builder, Constants(builder, context.fold), opsets)
+    def outermost(context: Context, builder: Builder, opsets: Opsets) -> GraphScope:
+        return GraphScope(context, builder, Constants(builder, context.fold), opsets)
 
     def constant(self, literal: Literal) -> Tensor:
         return Tensor(self.builder, self.builder.constant(literal))
@@ -153,7 +153,7 @@ class Scope:
             raise Error(f"nothing defines {name!r} before it is read")
         return self.values[name] if name else None
 
-    def _reported(self, items: Sequence[_T], stage: Stage) -> Iterator[_T]:
+    def _reported(self, items: Sequence[_T], stage: ReadingStage) -> Iterator[_T]:
         for number, item in enumerate(items):
             if self.depth == 1:
                 stage.report(number / len(items))

@@ -12,7 +12,7 @@ import numpy as np
 from eqsat.errors import Error
 from eqsat.frontends.tracer.dispatch import call, unsupported
 from eqsat.frontends.tracer.memory import Memory
-from eqsat.ir.tensor import Tensor
+from eqsat.ir.building.tensor import Tensor
 
 # Those that are NumPy's function of the same name.
 _METHODS = {

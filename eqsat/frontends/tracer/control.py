@@ -12,10 +12,10 @@ from eqsat.errors import Error
 from eqsat.frontends.tracer.array import Traced, is_weak
 from eqsat.frontends.tracer.dispatch import as_errors
 from eqsat.frontends.tracer.operands import check_plain, element_type, tensor
-from eqsat.frontends.tracer.scope import Scope, current, is_tracing
+from eqsat.frontends.tracer.scope import TraceScope, current, is_tracing
 from eqsat.frontends.tracer.trees import leaves, leaves_as, rebuilt
+from eqsat.ir.building.tensor import Tensor
 from eqsat.ir.graph import Region
-from eqsat.ir.tensor import Tensor
 from eqsat.ir.types import TensorType
 
 Function = Callable[..., Any]
@@ -84,7 +84,7 @@ def _predicate(x: Any) -> Tensor:
 
 
 def _results(
-    op: str, operands: Sequence[Tensor], *bodies: tuple[Scope, Sequence[Tensor]]
+    op: str, operands: Sequence[Tensor], *bodies: tuple[TraceScope, Sequence[Tensor]]
 ) -> list[Tensor]:
     values = dict.fromkeys(value for scope, _ in bodies for value in scope.captures)
     captured = operands[0].siblings(values)
@@ -102,14 +102,14 @@ def while_loop(condition: Function, body: Function, state: Any) -> Any:
     if not slots:
         raise Error("a loop's state needs at least one array or number")
     while True:  # again if a Python number takes on the type that the body gives it
-        with Scope((slot.type for slot in slots), current()).entered() as step:
+        with TraceScope((slot.type for slot in slots), current()).entered() as step:
             after = leaves_as(state, body(stand_ins(state, slots, step.parameters)), mismatch)
             joined = [a.joined(Slot.of(x), mismatch) for a, x in zip(slots, after, strict=True)]
             if joined == slots:
                 ends = list(map(Slot.holding, slots, after))
                 break
         slots = joined
-    with Scope((slot.type for slot in slots), current()).entered() as test:
+    with TraceScope((slot.type for slot in slots), current()).entered() as test:
         goes_on = _predicate(condition(stand_ins(state, slots, test.parameters)))
     starts = list(map(Slot.holding, slots, leaves(state)))
     return stand_ins(state, slots, _results("while", starts, (test, [goes_on]), (step, ends)))
@@ -130,9 +130,9 @@ def cond(predicate: Any, on_true: Function, on_false: Function, *operands: Any) 
     if not isinstance(predicate, Traced):
         return _copied((on_true if predicate else on_false)(*_copied(operands)))
     mismatch = "both branches must return the same types"
-    with Scope((), current()).entered() as first:
+    with TraceScope((), current()).entered() as first:
         model = on_true(*_copied(operands))
-    with Scope((), current()).entered() as second:
+    with TraceScope((), current()).entered() as second:
         others = leaves_as(model, on_false(*_copied(operands)), mismatch)
     pairs = zip(leaves(model), others, strict=True)
     slots = [Slot.of(x).joined(Slot.of(y), mismatch) for x, y in pairs]

@@ -15,9 +15,9 @@ import numpy as np
 from eqsat.errors import Error
 from eqsat.frontends.tracer.array import Traced
 from eqsat.frontends.tracer.operands import apply, element_type, tensor, traced
-from eqsat.ir import derived
-from eqsat.ir.derived import broadcast_together
-from eqsat.ir.tensor import Tensor
+from eqsat.ir.building import derived
+from eqsat.ir.building.derived import broadcast_together
+from eqsat.ir.building.tensor import Tensor
 from eqsat.ir.types import DType
 
 Formula = Callable[..., Any]

@@ -15,9 +15,9 @@ from eqsat.frontends.tracer.memory import Lens
 from eqsat.frontends.tracer.operands import has_traced, stretched, tensor, traced
 from eqsat.frontends.tracer.scope import current
 from eqsat.ir.axes import other_axes
-from eqsat.ir.derived import broadcast_together
-from eqsat.ir.slicing import sliced, updated
-from eqsat.ir.tensor import Tensor, stack
+from eqsat.ir.building.derived import broadcast_together
+from eqsat.ir.building.slicing import sliced, updated
+from eqsat.ir.building.tensor import Tensor, stack
 from eqsat.ir.types import DType, Ints
 
 

@@ -14,7 +14,7 @@ from eqsat.frontends.tracer.control import fori_loop
 from eqsat.frontends.tracer.dispatch import implements
 from eqsat.frontends.tracer.operands import tensor, traced
 from eqsat.frontends.tracer.reductions import axes_of, kept
-from eqsat.ir.einsum import diagonal
+from eqsat.ir.building.einsum import diagonal
 
 
 def _offsets(matrices: Any) -> Any:

@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 from eqsat.errors import Error
 from eqsat.frontends.tracer.scope import current
 from eqsat.ir.builder import Builder
-from eqsat.ir.tensor import Tensor
+from eqsat.ir.building.tensor import Tensor
 
 
 @dataclass(frozen=True)

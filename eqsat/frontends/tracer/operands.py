@@ -10,9 +10,9 @@ import numpy as np
 from eqsat.errors import Error
 from eqsat.frontends.tracer.array import Traced, is_weak
 from eqsat.frontends.tracer.scope import current
-from eqsat.ir.derived import broadcasting
+from eqsat.ir.building.derived import broadcasting
+from eqsat.ir.building.tensor import Tensor, stack
 from eqsat.ir.literal import Literal
-from eqsat.ir.tensor import Tensor, stack
 from eqsat.ir.types import DType, Ints, TensorType
 
 _BY_NAME = {dtype.numpy_name: dtype for dtype in DType}

@@ -14,9 +14,9 @@ from eqsat.frontends.tracer.array import Traced
 from eqsat.frontends.tracer.dispatch import implements
 from eqsat.frontends.tracer.operands import promoted, tensor, traced
 from eqsat.frontends.tracer.reductions import axes_of, check_ordered, kept
-from eqsat.ir.derived import broadcast_together
-from eqsat.ir.reductions import position_of
-from eqsat.ir.tensor import Tensor, region_of
+from eqsat.ir.building.derived import broadcast_together
+from eqsat.ir.building.reductions import position_of
+from eqsat.ir.building.tensor import Tensor, region_of
 
 
 def _precedes(x: Tensor, y: Tensor) -> Tensor:

@@ -15,8 +15,8 @@ from eqsat.frontends.tracer.array import Traced
 from eqsat.frontends.tracer.dispatch import implements
 from eqsat.frontends.tracer.formulas import Formula
 from eqsat.frontends.tracer.operands import promoted, traced
-from eqsat.ir.einsum import Labels, contract, einsum, matmul, parse_equation
-from eqsat.ir.tensor import Tensor
+from eqsat.ir.building.einsum import Labels, contract, einsum, matmul, parse_equation
+from eqsat.ir.building.tensor import Tensor
 
 
 def _product(multiply: Callable[..., Tensor], operands: Sequence[Any]) -> Traced:

@@ -7,10 +7,10 @@ from typing import Any
 
 from eqsat.errors import Error
 from eqsat.frontends.tracer.control import Slot, stand_ins
-from eqsat.frontends.tracer.scope import Scope
+from eqsat.frontends.tracer.scope import TraceScope
 from eqsat.frontends.tracer.trees import leaves
-from eqsat.mlir.function import Function
-from eqsat.mlir.module import Module
+from eqsat.ir.function import Function
+from eqsat.ir.module import Module
 
 
 def trace_function(function: Callable[..., Any], examples: Sequence[Any]) -> Module:
@@ -18,7 +18,7 @@ def trace_function(function: Callable[..., Any], examples: Sequence[Any]) -> Mod
         slots = [Slot.of(x) for x in leaves(examples)]
     except Error as error:
         raise Error(f"{error}; bind other arguments with functools.partial") from None
-    with Scope((slot.type for slot in slots), None).entered() as scope:
+    with TraceScope((slot.type for slot in slots), None).entered() as scope:
         try:
             result = function(*stand_ins(examples, slots, scope.parameters))
         except ValueError as error:

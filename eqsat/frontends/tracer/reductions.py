@@ -13,8 +13,8 @@ from eqsat.errors import Error
 from eqsat.frontends.tracer.array import Traced
 from eqsat.frontends.tracer.dispatch import implements, unsupported
 from eqsat.frontends.tracer.operands import element_type, stretched, tensor, traced
-from eqsat.ir import reductions
-from eqsat.ir.tensor import Tensor
+from eqsat.ir.building import reductions
+from eqsat.ir.building.tensor import Tensor
 from eqsat.ir.types import DType, Ints
 
 _COMBINERS = {

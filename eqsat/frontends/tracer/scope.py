@@ -8,21 +8,21 @@ from contextvars import ContextVar
 
 from eqsat.errors import Error
 from eqsat.ir.builder import Builder
+from eqsat.ir.building.tensor import Tensor
 from eqsat.ir.graph import Region
 from eqsat.ir.literal import Literal
 from eqsat.ir.redundancy import without_redundancy
-from eqsat.ir.tensor import Tensor
 from eqsat.ir.types import TensorType
 
-_CURRENT: ContextVar[Scope | None] = ContextVar("scope", default=None)
+_CURRENT: ContextVar[TraceScope | None] = ContextVar("scope", default=None)
 _ESCAPED = (
     "a traced array is used outside the function, loop body or branch that made it; "
     "return it from there"
 )
 
 
-class Scope:
-    def __init__(self, types: Iterable[TensorType], outer: Scope | None) -> None:
+class TraceScope:
+    def __init__(self, types: Iterable[TensorType], outer: TraceScope | None) -> None:
         self.builder = Builder(types)
         self.parameters = [Tensor(self.builder, i) for i in range(len(self.builder.parameters))]
         self._outer = outer
@@ -30,7 +30,7 @@ class Scope:
         self.captures: dict[int, int] = {}  # from a value of the outer scope to its stand-in
 
     @contextmanager
-    def entered(self) -> Iterator[Scope]:
+    def entered(self) -> Iterator[TraceScope]:
         token = _CURRENT.set(self)
         try:
             yield self
@@ -74,7 +74,7 @@ def is_tracing() -> bool:
     return _CURRENT.get() is not None
 
 
-def current() -> Scope:
+def current() -> TraceScope:
     if (scope := _CURRENT.get()) is None:
         raise Error(_ESCAPED)
     return scope

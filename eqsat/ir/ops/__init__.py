@@ -1,6 +1,5 @@
 """The registry of ops, one file a family."""
 
-from eqsat.ir.definition import Op, Trait
 from eqsat.ir.ops import (
     bodies,
     contraction,
@@ -14,6 +13,7 @@ from eqsat.ir.ops import (
     sources,
     windows,
 )
+from eqsat.ir.ops.definition import Op, Trait
 
 _FAMILIES = (
     sources,

@@ -11,10 +11,10 @@ from typing import Any
 
 from eqsat.errors import Error, count
 from eqsat.ir.axes import check_axes
-from eqsat.ir.definition import REGIONS, Attribute, Op, Trait, boolean, integer, integers
 from eqsat.ir.graph import Region
 from eqsat.ir.ops.contraction import check_init, reduced_shape
 from eqsat.ir.ops.control import PREDICATE, check_regions
+from eqsat.ir.ops.definition import REGIONS, Attribute, Op, Trait, boolean, integer, integers
 from eqsat.ir.ops.indexing import SCATTER_ATTRIBUTES, Indexing
 from eqsat.ir.ops.windows import PLACEMENT, SLIDING, Sliding
 from eqsat.ir.types import Ints, TensorType, TupleType

@@ -9,9 +9,9 @@ import numpy as np
 
 from eqsat.errors import Error
 from eqsat.ir.axes import check_axes, other_axes, pick
-from eqsat.ir.definition import Attribute, Op, element_type, integer_lists, integers, one_of
 from eqsat.ir.graph import Attrs
 from eqsat.ir.literal import Literal
+from eqsat.ir.ops.definition import Attribute, Op, element_type, integer_lists, integers, one_of
 from eqsat.ir.types import DType, Ints, Kind, TensorType
 
 COMBINERS = ("add", "multiply", "maximum", "minimum", "and", "or", "xor")

@@ -1,8 +1,8 @@
 """Ops with regions, which take the outer values that they read as trailing operands."""
 
 from eqsat.errors import Error
-from eqsat.ir.definition import REGIONS, Op, Trait, integer
 from eqsat.ir.graph import Region
+from eqsat.ir.ops.definition import REGIONS, Op, Trait, integer
 from eqsat.ir.types import DType, TensorType, TupleType, Type
 
 MAX_NESTING = 64

@@ -3,7 +3,7 @@
 from collections.abc import Callable
 
 from eqsat.errors import Error
-from eqsat.ir.definition import Attribute, Op, Trait, common_type, element_type, integer, one_of
+from eqsat.ir.ops.definition import Attribute, Op, Trait, common_type, element_type, integer, one_of
 from eqsat.ir.types import DType, Kind, TensorType
 
 DIRECTIONS = ("EQ", "NE", "LT", "LE", "GT", "GE")

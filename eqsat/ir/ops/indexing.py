@@ -8,7 +8,8 @@ from typing import Any
 
 from eqsat.errors import Error, count
 from eqsat.ir.axes import check_axes, other_axes, pick
-from eqsat.ir.definition import (
+from eqsat.ir.ops.contraction import COMBINERS, check_combiner
+from eqsat.ir.ops.definition import (
     Op,
     boolean,
     check_lengths,
@@ -18,7 +19,6 @@ from eqsat.ir.definition import (
     integers,
     one_of,
 )
-from eqsat.ir.ops.contraction import COMBINERS, check_combiner
 from eqsat.ir.types import Ints, Kind, TensorType
 
 

@@ -4,18 +4,18 @@ from __future__ import annotations
 
 from collections.abc import Callable
 
-from eqsat.ir.definition import REGIONS, Attribute, Op, Trait, element_type, integer, integers
 from eqsat.ir.graph import Node, Region
 from eqsat.ir.ops.bodies import reduced_inputs
+from eqsat.ir.ops.definition import REGIONS, Attribute, Op, Trait, element_type, integer, integers
 from eqsat.ir.ops.layout import dilated
 from eqsat.ir.types import DType, Ints, OpaqueType, TensorType, TupleType, Type, parts_of
 
-_TURN = OpaqueType.spelled("!eqsat.turn")
+TURN = OpaqueType.spelled("!eqsat.turn")
 
 
 def _effect(*operands: TensorType, node: Node) -> TupleType:
     """`node` with one more result, which the next effect takes as one more operand."""
-    return TupleType((*parts_of(node.type), _TURN))
+    return TupleType((*parts_of(node.type), TURN))
 
 
 def _windows(x: TensorType, axes: Ints, window: Ints, stride: Ints, dilation: Ints) -> TensorType:

@@ -2,7 +2,7 @@
 
 from eqsat.errors import Error, count
 from eqsat.ir.axes import check_axes, is_permutation, pick, replaced
-from eqsat.ir.definition import Op, Trait, check_lengths, element_type, integer, integers
+from eqsat.ir.ops.definition import Op, Trait, check_lengths, element_type, integer, integers
 from eqsat.ir.types import DType, Ints, TensorType
 
 

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from eqsat.errors import Error
-from eqsat.ir.definition import Op, Trait, boolean, element_type, integer, integers, one_of
+from eqsat.ir.ops.definition import Op, Trait, boolean, element_type, integer, integers, one_of
 from eqsat.ir.types import DType, Ints, Kind, TensorType, TupleType
 
 _STATE_WORDS = {"THREE_FRY": (2,), "PHILOX": (2, 3), "DEFAULT": (2, 3)}

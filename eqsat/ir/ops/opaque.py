@@ -5,9 +5,9 @@ from __future__ import annotations
 from dataclasses import dataclass, field
 
 from eqsat.errors import Error, Location
-from eqsat.ir.definition import Attribute, Op, Trait
 from eqsat.ir.graph import Region
 from eqsat.ir.nests import Nest, leaves
+from eqsat.ir.ops.definition import Attribute, Op, Trait
 from eqsat.ir.types import OpaqueType, TensorType, TupleType
 
 

@@ -2,8 +2,8 @@
 
 from eqsat.errors import Error
 from eqsat.ir.axes import check_axes
-from eqsat.ir.definition import Attribute, Op, Trait, element_type, integer, integers
 from eqsat.ir.literal import Literal
+from eqsat.ir.ops.definition import Attribute, Op, Trait, element_type, integer, integers
 from eqsat.ir.types import DType, Ints, TensorType
 
 

@@ -8,8 +8,8 @@ from typing import Any
 
 from eqsat.errors import Error
 from eqsat.ir.axes import inverse, is_permutation, pick
-from eqsat.ir.definition import Op, check_lengths, element_type, integer, integers, one_of
 from eqsat.ir.ops.contraction import COMBINERS, PRECISION, check_combiner, check_init
+from eqsat.ir.ops.definition import Op, check_lengths, element_type, integer, integers, one_of
 from eqsat.ir.ops.layout import dilated
 from eqsat.ir.types import DType, Ints, TensorType
 

@@ -21,7 +21,7 @@ from eqsat.frontends.onnx.ops import (
     sources,
     windows,
 )
-from eqsat.ir.tensor import Tensor
+from eqsat.ir.building.tensor import Tensor
 
 Converter: TypeAlias = Callable[..., Tensor | Sequence[Tensor]]
 

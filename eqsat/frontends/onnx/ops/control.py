@@ -9,13 +9,13 @@ from onnx import GraphProto
 
 from eqsat.errors import Error
 from eqsat.frontends.onnx.ops.operands import Table, move_axis
+from eqsat.ir.building.slicing import row_of, with_row
+from eqsat.ir.building.tensor import Tensor, region_of, repeat, stack
 from eqsat.ir.graph import Region
-from eqsat.ir.slicing import row_of, with_row
-from eqsat.ir.tensor import Tensor, region_of, repeat, stack
 from eqsat.ir.types import DType, Ints, TensorType, TupleType
 
 if TYPE_CHECKING:
-    from eqsat.frontends.onnx.scope import Scope
+    from eqsat.frontends.onnx.scope import GraphScope
 
 MAX_UNROLLED_TRIPS = 1024
 COUNTER = TensorType((), DType.i64)
@@ -44,13 +44,13 @@ def _check_state(step: Region, state: Sequence[Tensor]) -> None:
         raise Error(f"its state changes from {TupleType(before)} to {TupleType(after)}")
 
 
-def _number(scope: Scope, x: Tensor) -> int | None:
+def _number(scope: GraphScope, x: Tensor) -> int | None:
     known = scope.known(x)
     return None if known is None else int(known.array().item())
 
 
 def _if(
-    condition: Tensor, *, scope: Scope, then_branch: GraphProto, else_branch: GraphProto
+    condition: Tensor, *, scope: GraphScope, then_branch: GraphProto, else_branch: GraphProto
 ) -> list[Tensor]:
     # Exporters branch on shapes, and the branch that is not taken need not be valid for them.
     if (taken := _number(scope, condition)) is not None:
@@ -63,7 +63,7 @@ def _loop(
     limit: Tensor | None = None,
     condition: Tensor | None = None,
     *state: Tensor,
-    scope: Scope,
+    scope: GraphScope,
     body: GraphProto,
 ) -> list[Tensor]:
     """The body takes (i, condition, *state) and gives (condition, *state, *rows)."""
@@ -80,7 +80,7 @@ def _loop(
 
 class _Loop:
     def __init__(
-        self, scope: Scope, body: GraphProto, limit: Tensor | None, going: Tensor, heeded: bool
+        self, scope: GraphScope, body: GraphProto, limit: Tensor | None, going: Tensor, heeded: bool
     ) -> None:
         """Without a condition among the loop's inputs, that of the body is not `heeded`."""
         self.scope, self.body, self.heeded = scope, body, heeded
@@ -150,7 +150,7 @@ def _oriented(x: Tensor, backward: int) -> Tensor:
 
 def _scan(
     *inputs: Tensor,
-    scope: Scope,
+    scope: GraphScope,
     body: GraphProto,
     num_scan_inputs: int,
     scan_input_axes: Ints = (),

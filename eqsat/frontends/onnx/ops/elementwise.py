@@ -10,8 +10,8 @@ from typing import Any
 from eqsat.errors import Error
 from eqsat.frontends.onnx.ops.operands import Table, choose
 from eqsat.frontends.onnx.tensors import element_type
-from eqsat.ir.derived import broadcast_together, broadcasting
-from eqsat.ir.tensor import Tensor
+from eqsat.ir.building.derived import broadcast_together, broadcasting
+from eqsat.ir.building.tensor import Tensor
 from eqsat.ir.types import DType, Kind
 
 _SAME_NAME = "Acos Acosh Asin Asinh Atan Atanh Ceil Cos Cosh Exp Expm1 Floor Log Log1p Not Sin Sinh"

@@ -9,12 +9,12 @@ import numpy as np
 from eqsat.errors import Error
 from eqsat.frontends.onnx.ops.operands import Table, axes_in, axis_of, choose
 from eqsat.ir.axes import other_axes, replaced
-from eqsat.ir.slicing import index_select
-from eqsat.ir.tensor import Tensor, stack
+from eqsat.ir.building.slicing import index_select
+from eqsat.ir.building.tensor import Tensor, stack
 from eqsat.ir.types import Array, DType
 
 if TYPE_CHECKING:
-    from eqsat.frontends.onnx.scope import Scope
+    from eqsat.frontends.onnx.scope import GraphScope
 
 _COMBINERS = {
     "none": "replace",
@@ -33,7 +33,7 @@ def _from_front(indices: Tensor, extent: Tensor | int) -> Tensor:
     return (indices < 0).select(indices + extent, indices)
 
 
-def _gather(x: Tensor, indices: Tensor, *, axis: int, scope: Scope) -> Tensor:
+def _gather(x: Tensor, indices: Tensor, *, axis: int, scope: GraphScope) -> Tensor:
     axis = axis_of(x, axis)
     extent = x.shape[axis]
     if (known := scope.known(indices)) and indices.type.size:

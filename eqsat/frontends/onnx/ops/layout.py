@@ -11,10 +11,10 @@ from eqsat.errors import Error
 from eqsat.frontends.onnx.ops.indexing import take
 from eqsat.frontends.onnx.ops.operands import Table, axes_in, axis_of, choose
 from eqsat.ir.axes import check_axes, other_axes, pick, squeezed
-from eqsat.ir.definition import check_lengths
-from eqsat.ir.derived import broadcast_shapes
-from eqsat.ir.slicing import sliced
-from eqsat.ir.tensor import Tensor
+from eqsat.ir.building.derived import broadcast_shapes
+from eqsat.ir.building.slicing import sliced
+from eqsat.ir.building.tensor import Tensor
+from eqsat.ir.ops.definition import check_lengths
 from eqsat.ir.types import Ints
 
 

@@ -10,8 +10,8 @@ from eqsat.frontends.onnx.ops.layout import flatten
 from eqsat.frontends.onnx.ops.operands import Table, axis_of
 from eqsat.frontends.onnx.ops.reductions import mean, norm
 from eqsat.frontends.onnx.tensors import element_type
-from eqsat.ir.batch_norm import BatchNorm
-from eqsat.ir.reductions import (
+from eqsat.ir.building.batch_norm import BatchNorm
+from eqsat.ir.building.reductions import (
     Reduction,
     along,
     largest,
@@ -20,7 +20,7 @@ from eqsat.ir.reductions import (
     softmax,
     total,
 )
-from eqsat.ir.tensor import Tensor
+from eqsat.ir.building.tensor import Tensor
 from eqsat.ir.types import DType, Ints
 
 

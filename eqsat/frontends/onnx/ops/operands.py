@@ -7,7 +7,7 @@ from typing import Any, TypeAlias, TypeVar
 
 from eqsat.errors import Error
 from eqsat.ir.axes import check_axes
-from eqsat.ir.tensor import Tensor
+from eqsat.ir.building.tensor import Tensor
 from eqsat.ir.types import Ints
 
 Floats: TypeAlias = tuple[float, ...]

@@ -4,8 +4,8 @@ from __future__ import annotations
 
 from eqsat.errors import Error
 from eqsat.frontends.onnx.ops.operands import Table
-from eqsat.ir.einsum import einsum, matmul
-from eqsat.ir.tensor import Tensor
+from eqsat.ir.building.einsum import einsum, matmul
+from eqsat.ir.building.tensor import Tensor
 from eqsat.ir.types import DType
 
 

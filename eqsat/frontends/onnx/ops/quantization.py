@@ -11,8 +11,8 @@ from eqsat.frontends.onnx.ops.indexing import take
 from eqsat.frontends.onnx.ops.operands import Table, axis_of
 from eqsat.frontends.onnx.ops.windows import convolution
 from eqsat.frontends.onnx.tensors import element_type
-from eqsat.ir.einsum import matmul
-from eqsat.ir.tensor import Tensor
+from eqsat.ir.building.einsum import matmul
+from eqsat.ir.building.tensor import Tensor
 from eqsat.ir.types import DType, Kind
 
 

@@ -10,8 +10,8 @@ from eqsat.errors import Error
 from eqsat.frontends.onnx.ops.control import COUNTER, scan
 from eqsat.frontends.onnx.ops.elementwise import relu
 from eqsat.frontends.onnx.ops.operands import Table, choose, move_axis
-from eqsat.ir.slicing import row_of
-from eqsat.ir.tensor import Tensor, region_of, stack
+from eqsat.ir.building.slicing import row_of
+from eqsat.ir.building.tensor import Tensor, region_of, stack
 from eqsat.ir.types import DType
 
 _ACTIVATIONS: dict[str, Callable[[Tensor], Tensor]] = {

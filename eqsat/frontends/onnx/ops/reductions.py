@@ -10,7 +10,7 @@ from eqsat.frontends.onnx.ops.elementwise import absolute
 from eqsat.frontends.onnx.ops.indexing import gather_elements
 from eqsat.frontends.onnx.ops.operands import Table, axes_in, axis_of, move_axis
 from eqsat.ir.axes import pick, replaced
-from eqsat.ir.reductions import (
+from eqsat.ir.building.reductions import (
     Reduction,
     along,
     initial,
@@ -20,7 +20,7 @@ from eqsat.ir.reductions import (
     sliding_total,
     total,
 )
-from eqsat.ir.tensor import Tensor
+from eqsat.ir.building.tensor import Tensor
 from eqsat.ir.types import DType, Ints
 
 

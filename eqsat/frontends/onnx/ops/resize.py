@@ -12,7 +12,7 @@ from eqsat.errors import Error
 from eqsat.frontends.onnx.ops.indexing import take
 from eqsat.frontends.onnx.ops.operands import Floats, Table, axes_in, choose
 from eqsat.ir.axes import pick
-from eqsat.ir.tensor import Tensor
+from eqsat.ir.building.tensor import Tensor
 from eqsat.ir.types import Array, Ints
 
 _HALF = Fraction(1, 2)

@@ -10,12 +10,12 @@ import numpy as np
 from eqsat.errors import Error
 from eqsat.frontends.onnx.ops.operands import Floats, Table
 from eqsat.frontends.onnx.tensors import element_type
+from eqsat.ir.building.tensor import Tensor
 from eqsat.ir.literal import Literal
-from eqsat.ir.tensor import Tensor
 from eqsat.ir.types import DType, Ints, TensorType
 
 if TYPE_CHECKING:
-    from eqsat.frontends.onnx.scope import Scope
+    from eqsat.frontends.onnx.scope import GraphScope
 
 
 def _literal(values: object, dtype: DType) -> Literal:
@@ -25,7 +25,7 @@ def _literal(values: object, dtype: DType) -> Literal:
 
 def _constant(
     *,
-    scope: Scope,
+    scope: GraphScope,
     value: Literal | None = None,
     value_int: int | None = None,
     value_ints: Ints | None = None,
@@ -40,12 +40,12 @@ def _constant(
     return scope.constant(given[0])
 
 
-def _constant_of_shape(shape: Ints, *, scope: Scope, value: Literal | None = None) -> Tensor:
+def _constant_of_shape(shape: Ints, *, scope: GraphScope, value: Literal | None = None) -> Tensor:
     value = value or _literal(0, DType.f32)
     return scope.constant(Literal(value.type.with_shape(shape), value.array().reshape(())))
 
 
-def _range(start: Tensor, limit: Tensor, delta: Tensor, *, scope: Scope) -> Tensor:
+def _range(start: Tensor, limit: Tensor, delta: Tensor, *, scope: GraphScope) -> Tensor:
     bounds = list(filter(None, map(scope.known, (start, limit, delta))))
     if len(bounds) < 3:
         raise Error("the size of its result depends on data")
@@ -61,7 +61,7 @@ def _eye_like(x: Tensor, *, k: int, dtype: int | None = None) -> Tensor:
     return (x.iota(0) + k).equals(x.iota(1)).convert(element_type(dtype) if dtype else x.dtype)
 
 
-def _shape(x: Tensor, *, scope: Scope, start: int = 0, end: int | None = None) -> Tensor:
+def _shape(x: Tensor, *, scope: GraphScope, start: int = 0, end: int | None = None) -> Tensor:
     return scope.constant(_literal(x.shape[start:end], DType.i64))
 
 

@@ -12,11 +12,11 @@ import numpy as np
 from eqsat.errors import Error
 from eqsat.frontends.onnx.ops.operands import Table, choose
 from eqsat.frontends.onnx.ops.reductions import norm
-from eqsat.ir.definition import check_lengths
+from eqsat.ir.building.reductions import initial, reduce_window
+from eqsat.ir.building.tensor import Tensor, region_of
+from eqsat.ir.ops.definition import check_lengths
 from eqsat.ir.ops.layout import dilated
 from eqsat.ir.ops.windows import Sliding
-from eqsat.ir.reductions import initial, reduce_window
-from eqsat.ir.tensor import Tensor, region_of
 from eqsat.ir.types import DType, Ints
 
 _AUTO_PADS = {"NOTSET": False, "VALID": False, "SAME_UPPER": True, "SAME_LOWER": True}

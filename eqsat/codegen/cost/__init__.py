@@ -1,0 +1,1 @@
+"""A planned kernel in, its estimated nanoseconds out. Start with `estimate.py`."""

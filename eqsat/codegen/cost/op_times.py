@@ -1,0 +1,106 @@
+"""Rough times of single ops, in nanoseconds on one nominal core with 256-bit vectors.
+
+The figures are fixed rather than measured, so that every machine chooses the same program.
+"""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Sequence
+
+from eqsat.codegen.schedule.fusion import POINTWISE, gemm_shape
+from eqsat.ir.graph import Node
+from eqsat.ir.ops.contraction import DotShape
+from eqsat.ir.types import DType, Kind, Type
+from eqsat.ir.work import step_count, tensors
+
+LANES = 8
+KERNEL_CALL = 5.0
+STRIDED_ACCESS = 0.5
+SIMPLE_OP = 0.02  # for each 32-bit element, like those below
+_GEMM_FMA = 0.022
+_LOOP_FMA = 0.03
+_SCALAR_OP = 2.0
+_LIBRARY_CALL = 8.0
+_INEXACT_OPS = {
+    **dict.fromkeys(["maximum", "minimum", "clamp", "sign"], 0.06),
+    **dict.fromkeys(["divide", "sqrt"], 0.15),
+    **dict.fromkeys(["rsqrt", "exp"], 0.3),
+    **dict.fromkeys(["tanh", "logistic", "expm1", "log", "log1p"], 0.45),
+    **dict.fromkeys(["sin", "cos", "tan", "erf", "erfc", "erf_inv"], 0.8),
+    **dict.fromkeys(["power", "lgamma", "digamma"], 2.5),
+    **dict.fromkeys(["asin", "acos", "atan", "sinh", "cosh", "cbrt"], _LIBRARY_CALL),
+    **dict.fromkeys(["asinh", "acosh", "atanh", "bessel_i1e"], _LIBRARY_CALL),
+    **dict.fromkeys(["atan2", "remainder"], _LIBRARY_CALL),
+    "complex_function": 4 * _LIBRARY_CALL,
+    **dict.fromkeys(["polygamma", "zeta"], 16 * _LIBRARY_CALL),
+}
+_F64_OPS = dict.fromkeys(
+    ["sin", "cos", "tan", "erf", "erfc", "erf_inv", "power", "lgamma"], _LIBRARY_CALL
+)
+_INTEGER_OPS = {"divide": _SCALAR_OP, "remainder": _SCALAR_OP, "power": _SCALAR_OP}
+_STEPS = {"convolution": _GEMM_FMA, "cholesky": 0.2, "triangular_solve": 0.2, "fft": 0.2}
+
+_CACHE_BYTES = 1 << 20
+PER_CACHED_BYTE = 0.025
+_PER_UNCACHED_BYTE = 0.06
+_LEAST_ROWS = 2  # with fewer, a tile waits for its loads
+_PACKED_ROWS = 576  # of the left operand, for each time that the right one is packed
+
+
+def memory_time(size: float) -> float:
+    """Of a kernel that touches `size` bytes."""
+    cached = min(size, _CACHE_BYTES)
+    return cached * PER_CACHED_BYTE + (size - cached) * _PER_UNCACHED_BYTE
+
+
+def _width(dtype: DType) -> float:
+    return max(4, dtype.bytes) / 4
+
+
+def element_time(op: str, result: DType, operand: DType) -> float:
+    """Of an elementwise op or a combiner, for one element."""
+    table = _INEXACT_OPS if result.kind in Kind.INEXACT else _INTEGER_OPS
+    table = (
+        _F64_OPS if result.bytes > 4 and result.kind in Kind.INEXACT and op in _F64_OPS else table
+    )
+    return max(_width(result), _width(operand)) * table.get(op, SIMPLE_OP)
+
+
+def step_time(node: Node, operand_types: Sequence[Type]) -> float:
+    """Of one of the steps that `step_count` counts."""
+    operand = tensors(operand_types)[0].dtype
+    if node.op in POINTWISE:
+        return element_time(node.op, node.tensor.dtype, operand)
+    if node.op in ("reduce", "reduce_window"):
+        return element_time(node.attrs["combiner"], operand, operand)
+    if node.op == "dot":
+        return _width(node.tensor.dtype) * _LOOP_FMA
+    if node.op in _STEPS:
+        return _width(operand) * _STEPS[node.op]
+    in_bodies = (
+        compute_time(inner, body.operand_types(inner))
+        for body in node.attrs.regions
+        for inner in body.nodes
+    )
+    return _SCALAR_OP / 2 + LANES * sum(in_bodies)
+
+
+def packings(shape: DotShape) -> int:
+    """How often a GEMM reads its right operand."""
+    return math.ceil(shape.sizes[1] / _PACKED_ROWS)
+
+
+def gemm_time(shape: DotShape, dtype: DType) -> float:
+    """In whole register tiles. A short sum spends its time on loading and storing the tile."""
+    batch, m, n, k = shape.sizes
+    rows, columns = max(m, _LEAST_ROWS), math.ceil(n / (2 * LANES)) * 2 * LANES
+    return batch * rows * columns * (k + 4) * _width(dtype) * _GEMM_FMA
+
+
+def compute_time(node: Node, operand_types: Sequence[Type]) -> float:
+    """What an op adds to a kernel if all its operands are at hand, in the best order."""
+    if shape := gemm_shape(node, operand_types):
+        return gemm_time(shape, node.tensor.dtype)
+    steps = step_count(node, operand_types)
+    return steps * step_time(node, operand_types) if steps else 0.0

@@ -1,1 +1,0 @@
-"""Elementary and special functions. docs/numerics.md states the error bound of each."""

@@ -1,0 +1,194 @@
+"""Blocked matrix multiplication, for any dimension numbers, with views and consumers fused in.
+
+A task owns one block of C, which it accumulates in scratch memory. For each slab of the sum it
+packs B into panels one register tile wide, and runs each strip of A's rows across them. An operand
+whose memory already suits the tile is read where it is.
+"""
+
+from __future__ import annotations
+
+from eqsat.codegen.kernels.gemm.blocking import choose_blocking, stride_within
+from eqsat.codegen.kernels.gemm.tile import TILE_ROWS, Tile, emit_tile
+from eqsat.codegen.llvm.pointers import CACHE_LINE, Pointer
+from eqsat.codegen.llvm.values import Value
+from eqsat.codegen.nests.formula import Formula, Load, dot_positions, root_formula
+from eqsat.codegen.nests.frame import Frame, Job, Launch, Point
+from eqsat.codegen.nests.index import Index, Var, flatten, unflatten
+from eqsat.codegen.nests.loops import Bounds, Loop, ceil_div
+from eqsat.codegen.nests.transposition import row_points
+from eqsat.ir.graph import Node
+from eqsat.ir.ops.contraction import DotShape
+
+_MOST_PREFETCHED_ROWS = 16
+
+
+def emit_gemm(job: Job, dot: Node, shape: DotShape) -> Launch:
+    return _Gemm(job, dot, shape).emit()
+
+
+class _Gemm:
+    def __init__(self, job: Job, dot: Node, shape: DotShape) -> None:
+        dtype = self.dtype = dot.tensor.dtype
+        self.frame = Frame(job)
+        axes = self.batch, self.m, self.n, self.k = tuple(map(Var, "bmnk", shape.sizes))
+        groups = shape.batch, shape.rows, shape.columns, shape.contracted
+        positions = dot_positions(dot.attrs, *map(unflatten, map(Index.of, axes), groups))
+        self.a, self.b = (Formula(job.region, job.kernel) for _ in range(2))
+        for formula, operand, position in zip(
+            (self.a, self.b), dot.operands, positions, strict=True
+        ):
+            formula.add_result(operand, position, dtype)
+        self.output = flatten([Index.of(axis) for axis in axes[:3]], shape.sizes[:3])
+        self.epilogue = root_formula(job.region, job.kernel, self.output)
+        plan = self.plan = choose_blocking(job, self.a, self.b, axes, dtype)
+        self.width, self.register = plan.panels.width, self.frame.target.lanes(dtype)
+
+        # A line of padding keeps rows and panels out of each other's cache sets.
+        line = CACHE_LINE // dtype.bytes
+        self.c_stride = plan.block_panels * self.width + line
+        self.panel_stride = plan.slabs.width * self.width + line
+        self.c = self.frame.scratch.to(dtype)
+        # With one slab a strip is done at once, and the next can have its place.
+        self.strip_stride = TILE_ROWS * self.c_stride * (plan.slabs.steps > 1)
+        c_size = (plan.block_strips - 1) * self.strip_stride + TILE_ROWS * self.c_stride
+        c_size = ceil_div(c_size, line) * line
+        b_size = plan.block_panels * self.panel_stride if plan.b_stride is None else 0
+        self.packed_b, self.packed_a = self.c + c_size, self.c + c_size + b_size
+        self.scratch_bytes = (c_size + b_size + plan.slabs.width * TILE_ROWS) * dtype.bytes
+        self.finish = self._define_finish(Frame(job))
+
+    def _block(self, frame: Frame) -> tuple[Point, Bounds, Bounds]:
+        """The matrix, the strips and the panels of the task."""
+        plan = self.plan
+        columns = plan.panels.piece(frame.task % plan.column_blocks, plan.block_panels)
+        rest = frame.task // plan.column_blocks
+        rows = plan.strips.piece(rest % plan.row_blocks, plan.block_strips)
+        matrix = frame.counter(rest // plan.row_blocks, self.batch.extent)
+        return Point().at(self.batch, matrix), rows, columns
+
+    def emit(self) -> Launch:
+        frame, plan = self.frame, self.plan
+        point, rows, columns = self._block(frame)
+        for slab, depth in plan.slabs.each(frame):
+            if plan.b_stride is None:
+                self._pack_b(point, slab, depth, columns)
+            self._multiply(point, slab, depth, rows, columns)
+        tasks = self.batch.extent * plan.row_blocks * plan.column_blocks
+        return frame.launch("gemm", tasks, self.scratch_bytes)
+
+    def _runs_along_sum(self, operand: Formula) -> bool:
+        return any(index.stride(self.k) == 1 for index in operand.indices)
+
+    def _pack_b(self, point: Point, slab: Index, depth: int, columns: Bounds) -> None:
+        frame, width, first = self.frame, self.width, slab * self.plan.slabs.width
+
+        def pack(here: Point, panel: Index) -> None:
+            row = frame.evaluate(self.b, here)[0].splat(here.lanes)
+            offset = frame.offset((here.binding[self.k] + first * -1) * width)
+            target = self.packed_b + (
+                (frame.offset(panel) - columns[0]) * self.panel_stride + offset
+            )
+            target.store(row if here.lanes == width else row.shuffle(range(width)))
+
+        # The inner loop follows B's memory.
+        if self._runs_along_sum(self.b):
+            for panel, lanes in self.plan.panels.each(frame, columns):
+                for step, rows in Loop(Var("k", depth), self.register).each(frame):
+                    tile = point.at(self.n, panel * width, lanes).with_rows(
+                        self.k, first + step * self.register, rows
+                    )
+                    for here in row_points(frame, self.b, tile):
+                        pack(here, panel)
+        else:
+            for step, _ in Loop(Var("k", depth)).each(frame):
+                for panel, lanes in self.plan.panels.each(frame, columns):
+                    pack(point.at(self.k, first + step).at(self.n, panel * width, lanes), panel)
+
+    def _address(self, operand: Formula, point: Point) -> Pointer:
+        (load,) = operand.steps
+        assert isinstance(load, Load)
+        return self.frame.inputs[load.input] + self.frame.offset(
+            load.index.substitute(point.binding)
+        )
+
+    def _strip_of_a(
+        self, point: Point, first: Index, depth: int, top: Index, height: int
+    ) -> tuple[list[Pointer], int]:
+        """Where each row starts, and their stride along the sum."""
+        frame, rows = self.frame, [point.at(self.m, top + row) for row in range(height)]
+        if self.plan.a_stride is not None:
+            return [
+                self._address(self.a, row.at(self.k, first)) for row in rows
+            ], self.plan.a_stride
+        if self._runs_along_sum(self.a):
+            starts = [self.packed_a + row * depth for row in range(height)]
+            for step, lanes in Loop(Var("k", depth), self.register).each(frame):
+                for row, start in zip(rows, starts, strict=True):
+                    (vector,) = frame.evaluate(
+                        self.a, row.at(self.k, first + step * self.register, lanes)
+                    )
+                    (start + frame.offset(step * self.register)).store(vector.splat(lanes))
+            return starts, 1
+        for step, _ in Loop(Var("k", depth)).each(frame):
+            (column,) = frame.evaluate(
+                self.a, point.at(self.k, first + step).at(self.m, top, height)
+            )
+            (self.packed_a + frame.offset(step * TILE_ROWS)).store(column.splat(height))
+        return [self.packed_a + row for row in range(height)], TILE_ROWS
+
+    def _multiply(
+        self, point: Point, slab: Index, depth: int, rows: Bounds, columns: Bounds
+    ) -> None:
+        frame, plan, width = self.frame, self.plan, self.width
+        first = slab * plan.slabs.width
+        for strip, height in plan.strips.each(frame, rows):
+            a, a_stride = self._strip_of_a(point, first, depth, strip * TILE_ROWS, height)
+            c = self.c + (frame.offset(strip) - rows[0]) * self.strip_stride
+            for panel, lanes in plan.panels.each(frame, columns):
+                number = frame.offset(panel) - columns[0]
+                self._prefetch_b(point, slab, frame.offset(strip) - rows[0], panel)
+                if plan.b_stride is None:
+                    b, b_stride = self.packed_b + number * self.panel_stride, width
+                    lanes = ceil_div(lanes, self.register) * self.register
+                else:
+                    corner = point.at(self.k, first).at(self.n, panel * width)
+                    b, b_stride = self._address(self.b, corner), plan.b_stride
+                tile = Tile(self.dtype, height, lanes, depth, a_stride, b_stride, self.c_stride)
+                frame.call(
+                    emit_tile(frame.assembly, tile), [*a, b, c + number * width, frame.offset(slab)]
+                )
+            with frame.when(frame.offset(slab).equals(plan.slabs.steps - 1)):
+                frame.call(
+                    self.finish, [*frame.inputs, *frame.outputs, c, frame.task, frame.offset(strip)]
+                )
+
+    def _prefetch_b(self, point: Point, slab: Index, strip: Value, panel: Index) -> None:
+        """Each tile fetches its share of the next slab, whose rows are too far apart to predict."""
+        plan = self.plan
+        row_stride = stride_within(self.b, plan.slabs)
+        if (
+            plan.b_stride is not None
+            or plan.slabs.steps == 1
+            or stride_within(self.b, plan.panels) != 1
+            or not row_stride
+        ):
+            return
+        corner = point.at(self.k, (slab + 1) * plan.slabs.width).at(self.n, panel * self.width)
+        share = min(_MOST_PREFETCHED_ROWS, ceil_div(plan.slabs.width, plan.block_strips))
+        start = self._address(self.b, corner) + strip * (share * row_stride)
+        for row in range(share):
+            (start + row * row_stride).prefetch(self.width)
+
+    def _define_finish(self, frame: Frame) -> str:
+        """Takes a finished strip of C in place of the scratch memory, and then its number."""
+        strip, (point, _, columns) = frame.index_parameter(), self._block(frame)
+        first = strip * TILE_ROWS
+        with frame.loop(first, (first + TILE_ROWS).intrinsic("umin", self.m.extent)) as row:
+            in_row = point.at(self.m, frame.counter(row, self.m.extent))
+            c = frame.scratch.to(self.dtype) + (row - first) * self.c_stride
+            for panel, lanes in self.plan.panels.each(frame, columns):
+                here = in_row.at(self.n, panel * self.width, lanes)
+                product = (c + (frame.offset(panel) - columns[0]) * self.width).load(lanes)
+                (value,) = frame.evaluate(self.epilogue, here, product)
+                frame.store(frame.outputs[0], self.output, here, value)
+        return frame.assembly.define(frame, "epilogue")

@@ -1,0 +1,80 @@
+"""Addresses in LLVM IR, and the ways to read and write through them."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import TYPE_CHECKING
+
+from eqsat.codegen.llvm.values import Value, integer_like, llvm_type, mangled
+from eqsat.ir.types import DType
+
+if TYPE_CHECKING:
+    from eqsat.codegen.llvm.assembler import Function
+
+CACHE_LINE = 64
+
+
+@dataclass(frozen=True, eq=False)
+class Pointer:
+    """The address of elements of `dtype`. A boolean is a byte in memory and a bit in a register."""
+
+    function: Function
+    name: str
+    dtype: DType = DType.ui8
+
+    def __str__(self) -> str:
+        return f"ptr {self.name}"
+
+    @property
+    def _stored(self) -> DType:
+        return DType.ui8 if self.dtype is DType.i1 else self.dtype
+
+    def to(self, dtype: DType) -> Pointer:
+        return Pointer(self.function, self.name, dtype)
+
+    def __add__(self, offset: Value | int) -> Pointer:
+        index = f"i64 {offset}" if isinstance(offset, int) else offset
+        name = self.function.assign(f"getelementptr {llvm_type(self._stored)}, {self}, {index}")
+        return Pointer(self.function, name, self.dtype)
+
+    def unless(self, condition: Value, other: Pointer) -> Pointer:
+        return Pointer(
+            self.function, self.function.assign(f"select {condition}, {other}, {self}"), self.dtype
+        )
+
+    def load(self, lanes: int = 1, mask: Value | None = None) -> Value:
+        """Lanes outside the mask are 0, and their memory is not touched."""
+        type = llvm_type(self._stored, lanes)
+        instruction = f"load {type}, {self}, align {self.dtype.bytes}"
+        if mask:
+            zeros = Value(self.function, "zeroinitializer", self._stored, lanes)
+            bits = mangled(
+                integer_like(self._stored) if self.dtype.is_half else self._stored, lanes
+            )
+            arguments = self, f"i32 {self.dtype.bytes}", mask.splat(lanes), zeros
+            instruction = self.function.external_call(
+                f"llvm.masked.load.{bits}.p0", type, *arguments
+            )
+        value = Value(self.function, self.function.assign(instruction), self._stored, lanes)
+        return value.compare("NE", 0) if self.dtype is DType.i1 else value
+
+    def store(self, value: Value) -> None:
+        stored = value.cast("zext", self._stored) if self.dtype is DType.i1 else value
+        self.function.emit(f"store {stored}, {self}, align {self.dtype.bytes}")
+
+    def load_pointer(self, slot: int) -> Pointer:
+        address = self.to(DType.i64) + slot
+        return Pointer(self.function, self.function.assign(f"load ptr, {address}"))
+
+    def store_pointer(self, slot: int, pointer: Pointer) -> None:
+        self.function.emit(f"store {pointer}, {self.to(DType.i64) + slot}")
+
+    def copy_from(self, source: Pointer, size: int) -> None:
+        arguments = self, source, f"i64 {size}", "i1 false"
+        self.function.emit(self.function.external_call("llvm.memcpy.p0.p0.i64", "void", *arguments))
+
+    def prefetch(self, elements: int) -> None:
+        """Into the second-level cache. Any address is safe."""
+        for offset in range(0, elements, CACHE_LINE // self.dtype.bytes):
+            arguments = self + offset, "i32 0", "i32 2", "i32 1"
+            self.function.emit(self.function.external_call("llvm.prefetch.p0", "void", *arguments))

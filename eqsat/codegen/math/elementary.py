@@ -1,0 +1,178 @@
+"""Exponentials and logarithms as inline vector code, for f32 and f64."""
+
+from __future__ import annotations
+
+import functools
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from eqsat.codegen.llvm.values import Value, aligned
+from eqsat.codegen.math.formats import convert
+from eqsat.ir.types import DType
+
+
+@dataclass(frozen=True)
+class _Format:
+    fraction_bits: int
+    bias: int
+    # The terms with which a Taylor series is exact to half an ulp on its reduced range.
+    exp_degree: int
+    log_terms: int
+
+
+_FORMATS = {DType.f32: _Format(23, 127, 7, 4), DType.f64: _Format(52, 1023, 13, 10)}
+_LN2_ERROR = 2.3190468138462996e-17  # ln 2 - math.log(2)
+_TANH_IS_ONE = 20.0  # from here on, in both formats
+
+
+def polynomial(x: Value, coefficients: Sequence[float]) -> Value:
+    """The constant term comes first."""
+    *lower, highest = coefficients
+    return functools.reduce(lambda total, c: total.multiply_add(x, c), lower[::-1], x.like(highest))
+
+
+def is_integer(x: Value) -> Value:
+    return x.equals(x.intrinsic("floor"))
+
+
+def rounded(x: Value, factor: float = 1.0) -> tuple[Value, Value]:
+    """The integer next to a moderate `x * factor`, as a float and as an integer."""
+    # Adding this leaves no fraction bits, so the sum is rounded and holds n in its low bits.
+    shifter = x.like(1.5 * 2.0 ** _FORMATS[x.dtype].fraction_bits)
+    shifted = x.multiply_add(factor, shifter)
+    return shifted - shifter, shifted.bits() - shifter.bits()
+
+
+def _ln2(dtype: DType) -> tuple[float, float]:
+    """In two parts, the first so short that its product with an exponent is exact."""
+    scale = 2.0 ** (_FORMATS[dtype].fraction_bits - 11)
+    high = round(math.log(2) * scale) / scale
+    return high, math.log(2) - high + _LN2_ERROR
+
+
+def _reduce(x: Value, tail: Value | None = None) -> tuple[Value, Value]:
+    """The integer n and the p with exp(x + tail) = 2^n (1 + p)."""
+    n, exponent = rounded(x + tail if tail else x, math.log2(math.e))
+    high, low = _ln2(x.dtype)
+    r = n.multiply_add(-high, x)
+    r = r + n.multiply_add(-low, tail) if tail else n.multiply_add(-low, r)
+    orders = range(2, _FORMATS[x.dtype].exp_degree + 1)
+    return exponent, polynomial(r, [1 / math.factorial(k) for k in orders]).multiply_add(r * r, r)
+
+
+def power_of_two(n: Value, dtype: DType) -> Value:
+    format = _FORMATS[dtype]
+    return ((n + format.bias) << format.fraction_bits).bitcast(dtype)
+
+
+def _below_overflow(x: Value) -> Value:
+    overflow = (_FORMATS[x.dtype].bias + 1.5) * math.log(2)
+    return (x > overflow).select(overflow, x)
+
+
+def exp(x: Value, tail: Value | None = None) -> Value:
+    """`tail` is a small part of the argument that would be lost in `x`."""
+    format = _FORMATS[x.dtype]
+    # Masked before the arithmetic, since subnormal intermediates are slow and -inf is common.
+    vanishes = x < -(format.bias + format.fraction_bits + 0.5) * math.log(2)
+    n, p = _reduce(vanishes.select(0.0, _below_overflow(x)), tail)
+    # Two factors, because 2^n alone need not be a normal number.
+    half = n >> 1
+    first = power_of_two(half, x.dtype)
+    return vanishes.select(0.0, p.multiply_add(first, first) * power_of_two(n - half, x.dtype))
+
+
+def expm1(x: Value) -> Value:
+    n, p = _reduce((x < -2 * _TANH_IS_ONE).select(-2 * _TANH_IS_ONE, _below_overflow(x)))
+    # Half of the result for a positive n, so that the largest 2^n is still finite.
+    is_large = n > 0
+    scale, factor = power_of_two(is_large.select(n - 1, n), x.dtype), is_large.select(x.like(2), 1)
+    result = p.multiply_add(scale, scale - is_large.select(x.like(0.5), 1)) * factor
+    return result.intrinsic("copysign", x)
+
+
+@functools.cache
+def _half_expm1_series(degree: int) -> list[float]:
+    """Of ((exp(2 r) - 1) / 2 - r) / r², with Taylor's last term spread over the others."""
+    taylor = np.array([2 ** (k - 1) / math.factorial(k) for k in range(2, degree + 1)])
+    reach = math.log(2) / 4
+    ripple = np.polynomial.Chebyshev.basis(degree - 2, [-reach, reach])
+    powers = ripple.convert(kind=np.polynomial.Polynomial).coef
+    return list(taylor - powers * taylor[-1] / powers[-1])[:-1]
+
+
+def tanh(x: Value) -> Value:
+    """h / (h + 1), where h = (exp(2 |x|) - 1) / 2 is formed without cancellation."""
+    format = _FORMATS[x.dtype]
+    sign = x.bits() & x.like(-0.0).bits()
+    magnitude = (x.bits() ^ sign).bitcast(x.dtype)
+    magnitude = (magnitude > _TANH_IS_ONE).select(_TANH_IS_ONE, magnitude)
+    # As in `rounded`, but the low bits hold the exponent field of 2^n.
+    shifter = 1.5 * 2.0**format.fraction_bits + format.bias
+    shifted = magnitude.multiply_add(2 / math.log(2), shifter)
+    scale = (shifted.bits() << format.fraction_bits).bitcast(x.dtype)
+    # One part of ln 2 is enough, since tanh flattens faster than this error grows.
+    r = (shifted - shifter).multiply_add(-math.log(2) / 2, magnitude)
+    p = polynomial(r, _half_expm1_series(format.exp_degree)).multiply_add(r * r, r)
+    h = p.multiply_add(scale, scale.multiply_add(0.5, -0.5))
+    return ((h / (h + 1.0)).bits() | sign).bitcast(x.dtype)
+
+
+def logistic(x: Value) -> Value:
+    decay = exp(-x.intrinsic("fabs"))
+    return (x < 0.0).select(decay, 1.0) / (decay + 1.0)
+
+
+def normal_log(x: Value, offset: Value | None = None, tail: Value | None = None) -> Value:
+    """log(x 2^offset) + tail, for a positive, normal x and a small tail."""
+    format = _FORMATS[x.dtype]
+    # x = 2^n (1 + f), with 1 + f between the square roots of 1/2 and of 2.
+    n = x.bits() - x.like(math.sqrt(0.5)).bits() >> format.fraction_bits
+    f = (x.bits() - (n << format.fraction_bits)).bitcast(x.dtype) - 1
+    exponent = convert(convert(n, DType.i32), x.dtype)
+    exponent = exponent + offset if offset else exponent
+    # log(1 + f) = 2 atanh(s) = f - f² / 2 + s (f² / 2 + series)
+    s, half_square = f / (f + 2), f * f * 0.5
+    series = polynomial(s * s, [2 / (2 * k + 3) for k in range(format.log_terms)])
+    high, low = _ln2(x.dtype)
+    small = exponent.multiply_add(low, tail) if tail else exponent * low
+    small = s.multiply_add(series.multiply_add(s * s, half_square), small)
+    return exponent.multiply_add(high, small - half_square + f)
+
+
+def _where_defined(x: Value, logarithm: Value) -> Value:
+    special = x.equals(0).select(-math.inf, (x < 0).select(math.nan, x))
+    return ((x > 0) & (x < math.inf)).select(logarithm, special)
+
+
+def log(x: Value) -> Value:
+    format = _FORMATS[x.dtype]
+    is_subnormal = x < 2.0 ** (1 - format.bias)
+    scaled = is_subnormal.select(x * 2.0**format.fraction_bits, x)
+    return _where_defined(
+        x, normal_log(scaled, is_subnormal.select(x.like(-format.fraction_bits), 0))
+    )
+
+
+def log1p(x: Value) -> Value:
+    """The rounding of 1 + x is undone to first order."""
+    u = x + 1
+    return _where_defined(u, normal_log(u, tail=(x - (u - 1)) / u).intrinsic("copysign", x))
+
+
+def power_f32(x: Value, y: Value) -> Value:
+    """exp(y log |x|) in f64, whose extra bits make up for the product's magnifying its error."""
+    x, y = aligned(x, y)
+    base = convert(x.intrinsic("fabs"), DType.f64)
+    exponent = convert(y, DType.f64) * _where_defined(base, normal_log(base))
+    reach = 110.0  # past which f32 has only 0 and infinity
+    n, p = _reduce((exponent > reach).select(reach, (exponent < -reach).select(-reach, exponent)))
+    magnitude = convert((p + 1) * power_of_two(n, DType.f64), x.dtype)
+    is_odd = is_integer(y) & ~is_integer(y * 0.5)
+    result = is_odd.select(magnitude.intrinsic("copysign", x), magnitude)
+    is_complex = (x < 0) & (x > -math.inf) & ~is_integer(y)
+    is_one = y.equals(0) | x.equals(1) | (x.equals(-1) & y.intrinsic("fabs").equals(math.inf))
+    return is_one.select(1, is_complex.select(math.nan, result))

@@ -1,0 +1,99 @@
+"""Reads a transposed operand in square tiles, which are turned in registers."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from itertools import product
+
+from eqsat.codegen.llvm.values import Value
+from eqsat.codegen.nests.formula import Formula, Load
+from eqsat.codegen.nests.frame import Frame, Point
+from eqsat.codegen.nests.index import Index, Var
+from eqsat.codegen.nests.loops import Loop
+from eqsat.runtime.target import Target
+
+_SMALLEST_TILE = 4
+
+
+def _crosses(step: object, across: Var, along: Var) -> bool:
+    """Whether it is a load whose memory runs `across` the vectors."""
+    if not isinstance(step, Load) or step.guard is not None or step.index.depends_on_data:
+        return False
+    return step.index.stride(across) == 1 and step.index.stride(along) not in (0, 1, None)
+
+
+def tiled_loops(axes: Sequence[Var], formula: Formula, target: Target) -> list[Loop]:
+    """Loops whose last two make tiles, or none if no operand gains from that."""
+    register = min(target.lanes(step.dtype) for step in formula.steps)
+    for across in axes[:-1]:
+        side = _side(register, across, axes[-1])
+        if side >= _SMALLEST_TILE and any(
+            _crosses(step, across, axes[-1]) for step in formula.steps
+        ):
+            outer = [Loop(axis) for axis in axes[:-1] if axis != across]
+            return [*outer, Loop(across, side, makes_rows=True), Loop(axes[-1], side)]
+    return []
+
+
+def tiled_reduction(
+    kept: Sequence[Var], reduced: Sequence[Var], formula: Formula, target: Target
+) -> list[Loop]:
+    """For loads that no one axis suits. The rows of a tile are terms of the same results."""
+    lanes = min(target.lanes(step.dtype) for step in formula.steps)
+    loads = [step for step in formula.steps if isinstance(step, Load)]
+    axes = [axis for axis in (*kept, *reduced) if axis.extent >= _SMALLEST_TILE]
+    strided = {axis: [x for x in loads if x.index.stride(axis) not in (0, 1)] for axis in axes}
+    if lanes < _SMALLEST_TILE or not all(strided.values()):
+        return []
+    for along, across in product(reversed(axes), repeat=2):
+        is_turned = all(_crosses(load, across, along) for load in strided[along])
+        if is_turned and across in reduced and along.extent >= lanes:
+            rows = Loop(across, _side(lanes, across), makes_rows=True)
+            tile = {along: Loop(along, lanes), across: rows}
+            return [tile.get(axis, Loop(axis)) for axis in (*kept, *reduced)]
+    return []
+
+
+def _side(lanes: int, *axes: Var) -> int:
+    return min(lanes, 1 << min(axis.extent for axis in axes).bit_length() - 1)
+
+
+def _transposed(vectors: list[Value]) -> list[Value]:
+    """A perfect shuffle, done log2(n) times."""
+    half = len(vectors) // 2
+    for _ in range(half.bit_length()):
+        pairs = zip(vectors[:half], vectors[half:], strict=True)
+        vectors = [a.interleaved(b, start) for a, b in pairs for start in (0, half)]
+    return vectors
+
+
+def row_points(frame: Frame, formula: Formula, tile: Point) -> Iterator[Point]:
+    """Each row of a tile, with the transposed loads done ahead. Any other point is itself."""
+    if tile.rows == 1:
+        yield tile
+        return
+    rows, staged = tile.rows, {}
+    is_square = rows.bit_count() == 1 and tile.lanes % rows == 0
+    for number, step in enumerate(formula.steps if is_square else ()):
+        if not isinstance(step, Load):
+            continue
+        index = step.index.substitute(tile.binding)
+        if not _crosses(replace(step, index=index), tile.row, tile.lane):
+            continue
+        corner = index.substitute({tile.row: Index(), tile.lane: Index()})
+        first, stride = (
+            frame.inputs[step.input] + frame.offset(corner),
+            index.stride(tile.lane) or 0,
+        )
+        staged[number] = frame.allocate(
+            f"[{rows * tile.lanes * step.dtype.bytes} x i8], align 64"
+        ).to(step.dtype)
+        with frame.loop(0, tile.lanes // rows) as square:
+            source, target = first + square * (rows * stride), staged[number] + square * rows
+            columns = [(source + lane * stride).load(rows) for lane in range(rows)]
+            for row, vector in enumerate(_transposed(columns)):
+                (target + row * tile.lanes).store(vector)
+    with frame.loop(0, rows) as current:
+        point = tile.pinned(tile.row, frame.counter(current, rows))
+        yield replace(point, staged={n: p + current * tile.lanes for n, p in staged.items()})

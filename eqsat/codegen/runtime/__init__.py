@@ -1,1 +1,0 @@
-"""What compiled programs share: the thread pool, and the way in from Python."""

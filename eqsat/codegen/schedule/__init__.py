@@ -1,0 +1,4 @@
+"""A lowered region in; its kernels, their order and their memory out.
+
+Start with `fusion.py`, then `bands.py` (tiling across kernels) and `memory.py` (liveness).
+"""

@@ -1,0 +1,164 @@
+"""Orders a region's nodes, and runs kernels that work on the same rows together, block by block.
+
+Cut a tensor's memory into T equal blocks. A kernel reads a value *locally* if block t of its result
+needs only block t of that value, as the steps of a softmax do. A band runs all its kernels on one
+block before the next, so their data is still in cache, and what only they read never leaves it.
+"""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+
+from eqsat.codegen.schedule.fusion import (
+    POINTWISE,
+    STANDALONE,
+    Kernel,
+    gemm_shape,
+    updated_operands,
+)
+from eqsat.ir.axes import other_axes
+from eqsat.ir.graph import Node, Region
+from eqsat.ir.types import Ints
+
+_LARGE = 1 << 16  # bytes, from which on a kernel is worth cutting up
+_BEST_BLOCK = 1 << 14
+_LARGEST_BLOCK = 1 << 19
+_MOST_BLOCKS = 1 << 16
+_LONGEST_BAND = 16
+_MOST_OPEN_BANDS = 8
+
+
+@dataclass
+class Band:
+    """A node on its own, or several kernels."""
+
+    values: list[int]
+    choices: set[int] = field(default_factory=set)  # the numbers of blocks that suit them all
+    size: int = 0  # bytes of the largest tensor that one goes through
+    local_inputs: set[int] = field(default_factory=set)  # the large ones
+
+    @property
+    def blocks(self) -> int:
+        if len(self.values) == 1:
+            return 1
+        enough = (blocks for blocks in self.choices if self.size // blocks <= _BEST_BLOCK)
+        return min(enough, default=max(self.choices))
+
+    def joined(self, later: Band, grain: int) -> Band:
+        choices = {blocks for blocks in self.choices & later.choices if grain % blocks == 0}
+        size, inputs = max(self.size, later.size), self.local_inputs | later.local_inputs
+        return Band(sorted(self.values + later.values), choices, size, inputs)
+
+    def is_sound(self) -> bool:
+        fits = bool(self.choices) and self.size // max(self.choices) <= _LARGEST_BLOCK
+        return fits and len(self.values) <= _LONGEST_BAND
+
+
+def schedule(region: Region, kernels: Mapping[int, Kernel], threads: int) -> list[Band]:
+    """Every node but the parameters. A band stays open until something outside needs it."""
+    done: list[Band] = []
+    open_bands: list[Band] = []
+    fused = {value for kernel in kernels.values() for value in kernel.fused} - kernels.keys()
+    for value, node in enumerate(region.nodes):
+        if node.op == "parameter" or value in fused:
+            continue
+        grains = (
+            _grains(region, kernels[value]) if value in kernels else dict.fromkeys(node.operands, 1)
+        )
+        band = (
+            _alone(region, kernels[value], grains, threads) if value in kernels else Band([value])
+        )
+        for earlier in open_bands[::-1]:
+            read = [grains[each] for each in earlier.values if each in grains]
+            if read or earlier.local_inputs & band.local_inputs:
+                together = earlier.joined(band, math.gcd(*read))
+                if together.is_sound():
+                    band = together
+                    open_bands.remove(earlier)
+                    continue
+            # A reader that was put off would keep an update from being made in place.
+            if read or updated_operands(node) or node.attrs.regions:
+                open_bands.remove(earlier)
+                done.append(earlier)
+        (open_bands if band.size >= _LARGE and band.is_sound() else done).append(band)
+        if len(open_bands) > _MOST_OPEN_BANDS:
+            done.append(open_bands.pop(0))
+    return done + open_bands
+
+
+def _alone(region: Region, kernel: Kernel, grains: Mapping[int, int], threads: int) -> Band:
+    nodes = region.nodes
+    if nodes[kernel.root].op in STANDALONE:
+        return Band([kernel.root])
+    leader = nodes[kernel.root if kernel.anchor is None else kernel.anchor]
+    gemm = gemm_shape(leader, region.operand_types(leader))
+    choices = _cuts(gemm.batch if gemm else leader.tensor.shape)
+    # Few blocks must still keep all threads busy.
+    choices = {n for n in choices if n >= 4 * threads or (n > 1 and n % threads == 0)}
+    large = (v for v in kernel.inputs if nodes[v].tensor.bytes >= _LARGE and grains[v] > 1)
+    passed = (*kernel.fused, *leader.operands)
+    return Band([kernel.root], choices, max(nodes[v].tensor.bytes for v in passed), set(large))
+
+
+def _cuts(shape: Ints) -> set[int]:
+    """The numbers of blocks for which each block is a box."""
+    cuts, outer = set[int](), 1
+    for extent in shape if 0 not in shape else ():
+        small = [n for n in range(1, min(math.isqrt(extent), _MOST_BLOCKS) + 1) if extent % n == 0]
+        cuts |= {outer * part for n in small for part in (n, extent // n)}
+        outer *= extent
+    return {cut for cut in cuts if cut <= _MOST_BLOCKS}
+
+
+def _grains(region: Region, kernel: Kernel) -> dict[int, int]:
+    """For each input, a number whose divisors are those T for which it is read locally."""
+    if region.nodes[kernel.root].op in STANDALONE:
+        return dict.fromkeys(kernel.inputs, 1)
+    grains = {kernel.root: 0}
+    for value in sorted(kernel.fused, reverse=True):
+        node = region.nodes[value]
+        for position, operand in enumerate(node.operands):
+            grain = 0
+            if node.op not in POINTWISE and node.op != "reshape":
+                shape = region.nodes[operand].tensor.shape
+                grain = _leading(node.tensor.shape, shape, _sources(node, position, len(shape)))
+            grains[operand] = math.gcd(grains.get(operand, 0), grains[value], grain)
+    return {value: grains[value] or region.nodes[value].tensor.size for value in kernel.inputs}
+
+
+def _sources(node: Node, position: int, rank: int) -> Sequence[int | None]:
+    """For the first axes of the result, the operand's axis that has the same index, if any."""
+    attrs = node.attrs
+    match node.op, position:
+        case "transpose", _:
+            return list(attrs["permutation"])
+        case "broadcast", _:
+            return [
+                attrs["axes"].index(a) if a in attrs["axes"] else None
+                for a in range(node.tensor.rank)
+            ]
+        case "reduce", 0:
+            return other_axes(rank, attrs["axes"])
+        case "dot", side:
+            batch = attrs["batch"][side]
+            return [*batch, *other_axes(rank, batch + attrs["contract"][side]) * (1 - side)]
+        case "reverse" | "windows", _:
+            return [None if axis in attrs["axes"] else axis for axis in range(rank)]
+        case "pad", 0:
+            return [None if attrs["low"][axis] else axis for axis in range(rank)]
+        case ("slice" | "dynamic_slice", 0) | ("concatenate", _):
+            return range(rank)  # an axis that has kept its extent is whole
+    return []
+
+
+def _leading(result: Ints, operand: Ints, sources: Sequence[int | None]) -> int:
+    """The size of the leading axes that the two have in common."""
+    size, axes = 1, (axis for axis, extent in enumerate(operand) if extent != 1)
+    for extent, source in zip(result, sources, strict=False):
+        if extent != 1:
+            if source is None or source != next(axes, None) or operand[source] != extent:
+                break
+            size *= extent
+    return size

@@ -1,1 +1,0 @@
-"""Cuts a large region at narrow points, so that no part grows with the program."""

@@ -1,0 +1,1 @@
+"""Rule text in, the tree of `tree.py` out. Start with `grammar.lark`."""

@@ -1,0 +1,158 @@
+"""Parses rule files into the tree of `tree.py`."""
+
+from __future__ import annotations
+
+from functools import cache, reduce
+from importlib.resources import files
+from typing import Any
+
+from lark import Lark, Token, v_args
+from lark.visitors import Transformer_NonRecursive
+
+from eqsat.dsl.syntax.tree import Clause, Definition, Expr, Form, Include
+from eqsat.errors import Error, Source
+from eqsat.parsing import locate, run_parser
+
+_TERMINAL_NAMES = {
+    "NAME": "a name",
+    "NUMBER": "a number",
+    "STRING": "a string",
+    "ARROW": "'=>' or '<=>'",
+    "COMPARISON": "a comparison",
+    "PRODUCT": "'*' or '/'",
+}
+_HABITS = {
+    "**": "a power is written power(x, y)",
+    "->": "a rule's arrow is '=>'",
+    "@": "a matrix product is written dot(x, y, ([], []), ([1], [0]))",
+}
+
+
+def parse_statements(source: Source) -> list[Definition | Include]:
+    try:
+        tree = run_parser(_parser(), source, _TERMINAL_NAMES)
+    except Error as error:
+        raise _with_advice(error) from None
+    statements: list[Definition | Include] = _TreeBuilder(source).transform(tree)
+    return statements
+
+
+def _with_advice(error: Error) -> Error:
+    """For the spellings of other languages."""
+    if place := error.location:
+        read = place.source.text.split("\n")[place.line - 1][: place.column]
+        for habit, advice in _HABITS.items():
+            if read.endswith(habit):
+                return Error(f"{error.message}; {advice}", place)
+    return error
+
+
+@cache
+def _parser() -> Lark:
+    return Lark((files(__package__) / "grammar.lark").read_text(encoding="utf-8"), parser="lalr")
+
+
+@v_args(inline=True)
+class _TreeBuilder(Transformer_NonRecursive[Token, Any]):
+    """One method for each rule of the grammar."""
+
+    def __init__(self, source: Source) -> None:
+        super().__init__(visit_tokens=False)
+        self._source = source
+
+    def _expr(self, form: Form, head: Any, token: Token, *parts: Expr) -> Expr:
+        return Expr(form, head, parts, locate(self._source, token))
+
+    def start(self, *statements: Definition | Include) -> list[Definition | Include]:
+        return list(statements)
+
+    def include(self, path: Token) -> Include:
+        return Include(path[1:-1], locate(self._source, path))
+
+    def rule(
+        self,
+        name: Token,
+        families: Any,
+        requirement: Token | None,
+        supersedes: Token | None,
+        lhs: Expr,
+        arrow: Token,
+        rhs: Expr,
+        *clauses: Clause,
+    ) -> Definition:
+        required, hiding = (self.name(word) if word else None for word in (requirement, supersedes))
+        return Definition(
+            self.name(name), families or (), required, hiding, lhs, rhs, arrow == "<=>", clauses
+        )
+
+    def families(self, *families: Any) -> Any:
+        return families
+
+    def family(self, variable: Token, members: tuple[Expr, ...]) -> tuple[Expr, tuple[Expr, ...]]:
+        return self.name(variable), members
+
+    def alternatives(self, *names: Token) -> tuple[Expr, ...]:
+        return tuple(map(self.name, names))
+
+    def side(self, *terms: Expr) -> Expr:
+        return Expr(Form.LIST, None, terms, terms[0].location)
+
+    def let(self, name: Token, value: Expr) -> Clause:
+        return Clause(self.name(name), value)
+
+    def guard(self, value: Expr) -> Clause:
+        return Clause(None, value)
+
+    def infix(self, left: Expr, operator: Token, right: Expr) -> Expr:
+        return self._expr(Form.OPERATOR, str(operator), operator, left, right)
+
+    def prefix(self, operator: Token, operand: Expr) -> Expr:
+        if operator == "-" and operand.form is Form.VALUE and not isinstance(operand.head, str):
+            return self._expr(Form.VALUE, -operand.head, operator)
+        return self._expr(
+            Form.OPERATOR, "negate" if operator == "-" else str(operator), operator, operand
+        )
+
+    def chain(self, *items: Any) -> Expr:
+        links = [self.infix(*items[i : i + 3]) for i in range(0, len(items) - 1, 2)]
+        return reduce(lambda a, b: Expr(Form.OPERATOR, "and", (a, b), b.location), links)
+
+    def index(self, values: Expr, bracket: Token, position: Expr) -> Expr:
+        return self._expr(Form.OPERATOR, "[]", bracket, values, position)
+
+    def section(self, values: Expr, bracket: Token, *bounds: Expr | None) -> Expr:
+        open_end = self._expr(Form.VALUE, None, bracket)
+        return self._expr(Form.OPERATOR, "[:]", bracket, values, *(b or open_end for b in bounds))
+
+    def number(self, token: Token) -> Expr:
+        return self._expr(Form.VALUE, int(token) if token.isdigit() else float(token), token)
+
+    def string(self, token: Token) -> Expr:
+        return self._expr(Form.VALUE, token[1:-1], token)
+
+    def name(self, token: Token) -> Expr:
+        return self._expr(Form.NAME, str(token), token)
+
+    def call(self, name: Token, *arguments: Expr) -> Expr:
+        return self._expr(Form.CALL, str(name), name, *arguments)
+
+    def sequence(self, opening: Token, *items: Expr) -> Expr:
+        return self._expr(Form.LIST, None, opening, *items)
+
+    def parenthesized(self, _: Token, inner: Expr) -> Expr:
+        return inner
+
+    def keyword(self, name: Token, value: Expr) -> Expr:
+        return self._expr(Form.KEYWORD, str(name), name, value)
+
+    def alias(self, term: Expr, name: Token) -> Expr:
+        return self._expr(Form.ALIAS, str(name), name, term)
+
+    def annotated(self, term: Expr, colon: Token, kinds: Any, shape: Expr | None) -> Expr:
+        return self._expr(Form.ANNOTATED, kinds, colon, term, *([shape] if shape else []))
+
+    def shaped(self, term: Expr, colon: Token, shape: Expr) -> Expr:
+        return self.annotated(term, colon, (), shape)
+
+    def spread(self, item: Expr, dots: Token) -> Expr:
+        return self._expr(Form.SPREAD, None, dots, item)

@@ -1,1 +1,0 @@
-"""Equality saturation on egglog: a region and rules in, an immutable snapshot out."""

@@ -1,0 +1,41 @@
+"""A function, with all that its text says around the body."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+
+from eqsat.ir.graph import Region
+from eqsat.ir.literal import Literal
+from eqsat.ir.nests import Nest
+from eqsat.ir.types import TensorType
+
+
+@dataclass(frozen=True)
+class EnclosingModule:
+    """The MLIR module that a function stands in. All text is printed back as it came."""
+
+    index: int = 0  # among the modules of one file
+    name: str | None = None
+    attributes: str = ""
+    aliases: tuple[str, ...] = ()
+    declarations: tuple[str, ...] = ()  # meshes, globals, and functions that opaque ops refer to
+    resources: tuple[str, ...] = ()
+    # The large constants of all such text, by the marks that stand in for their digits.
+    omitted: Mapping[str, Literal] = field(default_factory=dict, compare=False)
+
+
+@dataclass(frozen=True)
+class Function:
+    """The attributes mean nothing to eqsat. They are MLIR text, printed back as they came."""
+
+    name: str
+    body: Region
+    attributes: str = ""
+    argument_attributes: tuple[str, ...] = ()
+    result_attributes: tuple[str, ...] = ()
+    # The signature, where it has tuples. The body takes and returns their leaves.
+    tupled_arguments: tuple[Nest[TensorType], ...] = ()
+    tupled_results: tuple[Nest[TensorType], ...] = ()
+    is_private: bool = False
+    scope: EnclosingModule = EnclosingModule()

@@ -1,0 +1,31 @@
+"""The one loop that walks a region while remapping its values."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable
+from typing import Any, TypeVar
+
+from eqsat.ir.graph import Node, Region
+
+V = TypeVar("V")
+
+
+def map_nodes(
+    region: Region,
+    arguments: Iterable[V],
+    replace: Callable[[int, Node, tuple[V, ...]], V | list[V]],
+) -> tuple[V, ...]:
+    """What stands for the results of `region`, if `arguments` stand for its parameters.
+
+    `replace(value, node, operands)` is called on each other node in order, with what stands for its
+    operands. For an op of several results it may give a list, and is then not asked about the
+    projections of that op. Inlining is `lambda _, node, operands: builder.copy(node, operands)`.
+    """
+    values: list[Any] = list(arguments)
+    for value, node in enumerate(region.nodes[len(values) :], len(values)):
+        operands = tuple([values[operand] for operand in node.operands])
+        if node.op == "project" and type(operands[0]) is list:
+            values.append(operands[0][node.attrs["index"]])
+        else:
+            values.append(replace(value, node, operands))
+    return tuple([values[result] for result in region.results])

@@ -1,0 +1,1 @@
+"""Functions of the IR in, StableHLO text out. Start with `printer.py`."""

@@ -1,0 +1,87 @@
+"""Applies the rewrites of loops and branches, from the inside out, until none has work.
+
+What is needed flows backward, and what is constant forward. One pass follows either along the
+whole program, so the number of passes does not grow with a chain of loops.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+from eqsat.ir.builder import Builder
+from eqsat.ir.graph import Node, Region
+from eqsat.ir.redundancy import without_redundancy
+from eqsat.ir.rewriter import map_nodes
+from eqsat.ir.types import Ints, parts_of
+from eqsat.optimizer.control_flow import branches, loops
+from eqsat.optimizer.control_flow.captures import drop_needless_captures
+from eqsat.optimizer.control_flow.constants import Constants
+from eqsat.optimizer.control_flow.control_op import CONTROL, ControlOp, split_operands
+from eqsat.optimizer.control_flow.hoisting import hoist_invariants
+from eqsat.optimizer.control_flow.liveness import without_unneeded
+from eqsat.progress import report_progress
+
+# What finds a region that can stand for the whole op, and the rewrites that keep the op.
+_OF_LOOPS = (
+    loops.no_trips,
+    (loops.capture_unchanging_state, drop_needless_captures, hoist_invariants),
+)
+_OF_BRANCHES = branches.known_branch, (branches.forward_captures, drop_needless_captures)
+
+
+def simplified(region: Region) -> Region:
+    """Also without dead and repeated ops."""
+    return _finished(region, {}, is_outermost=True)
+
+
+def _finished(region: Region, done: dict[Region, Region], is_outermost: bool = False) -> Region:
+    region, before = without_redundancy(region), None
+    while any(node.op in CONTROL for node in region.nodes) and region != before:
+        before, sweep = region, _Sweep(region, done)
+        arguments = range(len(region.parameters))
+        results = sweep.inline(without_unneeded(region), arguments, reports=is_outermost)
+        region = without_redundancy(sweep.builder.finish(results))
+    return region
+
+
+class _Sweep:
+    """Copies a region, and rewrites each loop and branch to the end before it goes on."""
+
+    def __init__(self, region: Region, done: dict[Region, Region]) -> None:
+        self.builder = Builder(region.parameters)
+        self._constants = Constants(self.builder.nodes)
+        self._done = done
+
+    def inline(self, region: Region, arguments: Sequence[int], reports: bool = False) -> Ints:
+        def simplify(value: int, node: Node, operands: Ints) -> int | list[int]:
+            if node.op not in CONTROL:
+                return self.builder.copy(node, operands)
+            if reports:
+                report_progress("simplifying loops", value / len(region.nodes))
+            return list(self._rewrite(node, operands))
+
+        return map_nodes(region, arguments, simplify)
+
+    def _rewrite(self, node: Node, operands: Ints) -> Ints:
+        op, unknown = node.op, (None,) * len(parts_of(node.type))
+        selector, arguments = split_operands(op, operands)
+        control = ControlOp(
+            self.builder, self._constants, op, selector, arguments, node.attrs.regions, unknown
+        )
+        whole, rewrites = _OF_LOOPS if op == "while" else _OF_BRANCHES
+        while True:
+            regions = tuple(map(self._inner, control.regions))
+            control = replace(control, regions=regions)
+            if region := whole(control):
+                return control.results(self.inline(region, control.arguments))
+            if not (better := next(filter(None, (rewrite(control) for rewrite in rewrites)), None)):
+                operands = selector + control.arguments
+                return control.results(self.builder.add_with_regions(op, operands, regions))
+            control = better
+
+    def _inner(self, region: Region) -> Region:
+        if region not in self._done:
+            result = self._done[region] = _finished(region, self._done)
+            self._done[result] = result
+        return self._done[region]

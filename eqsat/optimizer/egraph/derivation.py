@@ -1,0 +1,135 @@
+"""Which applications of rules lead from a program to one that was extracted.
+
+Saturation is deterministic, so it records nothing. To explain, it runs again and copies each step
+into `Proofs`.
+"""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
+from functools import partial
+
+from eqsat.dsl.bindings import Operation
+from eqsat.dsl.rewrite import Apply, Term, Variable, operands_of
+from eqsat.ir.graph import Region
+from eqsat.ir.types import Ints
+from eqsat.optimizer.egraph.encoding import EGraph
+from eqsat.optimizer.egraph.labelling import Unlabelled
+from eqsat.optimizer.egraph.matcher import Matcher
+from eqsat.optimizer.egraph.proofs import Proofs
+from eqsat.optimizer.egraph.scheduler import Saturation, replay
+
+Premises = list[tuple[int, int]]  # terms that must exist, each with one that must equal it
+
+
+def rules_used(choices: Iterable[tuple[Saturation, Region]]) -> dict[str, int]:
+    return dict(Counter(name for choice in choices for name in _derivation(*choice)))
+
+
+def _derivation(saturation: Saturation, chosen: Region) -> list[str]:
+    """The name of the rule of each application that `chosen` depends on, earliest first."""
+    if chosen == saturation.recipe.region:
+        return []
+    recorder = _Recorder()
+    before = recorder.add_region(saturation.recipe.region, recorder.proofs.add)
+    replay(saturation.recipe, saturation.steps, recorder.record)
+    premises: Premises = []
+    after = recorder.add_region(chosen, partial(recorder.match, premises))
+    return recorder.needed([*premises, *zip(before, after, strict=True)])
+
+
+class _Recorder:
+    def __init__(self) -> None:
+        self.proofs = Proofs()
+        self._applications: list[tuple[str, Premises]] = []
+        self._makers: dict[int, int] = {}  # for a term, the application that first built it
+        self._terms: dict[Hashable, int] = {}  # one for each of egglog's e-classes
+        self._recorded: set[tuple[Matcher, Ints, Ints]] = set()
+
+    def add_region(self, region: Region, add: Callable[[Operation, Ints], int]) -> list[int]:
+        terms: list[int] = []
+        for node in region.nodes:
+            terms.append(
+                add(Operation(node.op, node.attrs), tuple(terms[v] for v in node.operands))
+            )
+        return [terms[result] for result in region.results]
+
+    def match(self, premises: Premises, head: Hashable, operands: Ints) -> int:
+        """A term that the e-graph has only by way of an e-node with equal operands."""
+        enode, term = self.proofs.lookup(head, operands), self.proofs.add(head, operands)
+        assert enode is not None
+        premises.append((enode, term))
+        return term
+
+    def needed(self, goals: Premises) -> list[str]:
+        found: set[int] = set()
+        edges: set[int] = set()
+        while goals:
+            enode, term = goals.pop()
+            makers = [self._makers[enode]] if enode in self._makers else []
+            for application in {*makers, *self.proofs.reasons(enode, term, edges)} - found:
+                found.add(application)
+                goals += self._applications[application][1]
+        return [self._applications[application][0] for application in sorted(found)]
+
+    def record(self, egraph: EGraph, firing: Sequence[Matcher]) -> None:
+        nodes, tables = egraph.read([matcher.search.table for matcher in firing])
+        self._name_eclasses(nodes)
+        matches = [
+            (matcher, row.integers, tuple(self._oldest(eclass) for eclass in row.operands))
+            for matcher, table in zip(firing, tables, strict=True)
+            for row in table
+            if row.integers in matcher.answers
+        ]
+        for match in sorted(matches, key=lambda match: (match[0].rule.name, match[2])):
+            if match not in self._recorded:
+                self._recorded.add(match)
+                self._apply(*match)
+
+    def _oldest(self, eclass: Hashable) -> int:
+        return self.proofs.oldest(self._terms[eclass])
+
+    def _name_eclasses(self, nodes: Sequence[Unlabelled]) -> None:
+        terms = self._terms
+        while nodes := [node for node in nodes if node.eclass not in terms]:
+            for op, attrs, operands, eclass, _ in nodes:
+                if eclass not in terms and all(operand in terms for operand in operands):
+                    term = self.proofs.lookup(
+                        Operation(op, attrs), map(terms.__getitem__, operands)
+                    )
+                    assert term is not None
+                    terms[eclass] = term
+
+    def _apply(self, matcher: Matcher, key: Ints, eclasses: Ints) -> None:
+        pattern, number = matcher.pattern, len(self._applications)
+        premises: Premises = []
+        self._applications.append((matcher.rule.name, premises))
+        bound = dict(zip(pattern.query.eclasses, eclasses, strict=True))
+        stack: list[int] = []
+        entries = zip(
+            matcher.rewrite.matched, pattern.eclasses, matcher.search.keys[key], strict=True
+        )
+        for term, eclass, entry in entries:
+            if not isinstance(term, Variable):
+                operands = [stack.pop() for _ in operands_of(term)]
+                bound[eclass] = self.match(premises, entry, tuple(reversed(operands)))
+            stack.append(bound[eclass])
+        named = {name: bound[eclass] for name, eclass in pattern.named.items()}
+
+        def build(term: Term, operations: Iterator[Operation]) -> int:
+            if isinstance(term, Variable):
+                return named[term.name]
+            operands = tuple(build(operand, operations) for operand in operands_of(term))
+            operation = next(operations)
+            is_new = self.proofs.lookup(operation, operands) is None
+            built = self.proofs.add(operation, operands)
+            if is_new:
+                self._makers[built] = number
+            if isinstance(term, Apply) and term.name:
+                named[term.name] = built
+            return built
+
+        operations = (operation for operation, _ in matcher.answers[key])
+        for left, term in zip(stack, matcher.rewrite.rhs, strict=True):
+            self.proofs.union(left, build(term, operations), number)

@@ -1,0 +1,62 @@
+"""Bounds the matches of a pattern without finding them.
+
+A deep pattern has millions of matches in a dense e-graph of a thousand e-nodes, and egglog cannot
+be stopped within a search.
+"""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from collections.abc import Hashable, Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from eqsat.dsl.rewrite import Rewrite, Term, Variable, operands_of
+from eqsat.ir.types import Array
+from eqsat.optimizer.egraph.encoding import Interner
+from eqsat.optimizer.egraph.labelling import Unlabelled
+
+_COUNTLESS = 2.0**30  # keeps every sum exact, and so the same in any order
+
+
+class Outline(NamedTuple):
+    """The ops of a pattern. An operand that may be anything is None."""
+
+    ops: frozenset[str]
+    operands: tuple[Outline | None, ...]
+
+    @staticmethod
+    def of(rewrite: Rewrite, term: Term) -> Outline | None:
+        if isinstance(term, Variable):
+            return None
+        return Outline(rewrite.ops(term), tuple(Outline.of(rewrite, x) for x in operands_of(term)))
+
+
+class MatchCounts:
+    def __init__(self, nodes: Sequence[Unlabelled]) -> None:
+        eclasses: Interner[Hashable] = Interner()
+        rows: defaultdict[tuple[str, int], list[list[int]]] = defaultdict(list)
+        for op, _, operands, eclass, is_hidden in nodes:
+            if not is_hidden and eclass not in operands:
+                rows[op, len(operands)].append([*map(eclasses.id, (eclass, *operands))])
+        self._tables = {form: np.array(table) for form, table in rows.items()}
+        self._eclass_count = len(eclasses.values)
+        self._counts: dict[Outline, Array] = {}
+
+    def matches(self, outline: Outline) -> float:
+        return float(self._by_eclass(outline).sum())
+
+    def _by_eclass(self, outline: Outline) -> Array:
+        if outline not in self._counts:
+            counts = np.zeros(self._eclass_count)
+            for op in outline.ops:
+                if (table := self._tables.get((op, len(outline.operands)))) is not None:
+                    ways = np.ones(len(table))
+                    for column, operand in enumerate(outline.operands, 1):
+                        if operand:
+                            ways *= self._by_eclass(operand)[table[:, column]]
+                            np.minimum(ways, _COUNTLESS, out=ways)
+                    counts += np.bincount(table[:, 0], ways, self._eclass_count)
+            self._counts[outline] = counts
+        return self._counts[outline]

@@ -1,0 +1,133 @@
+"""Improves a region part by part, from its first step to its last.
+
+Each part begins with the end of the improved part before it. So rules also match across a cut,
+and a constant or a layout that one part arrives at is known to the next.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable, Sequence
+
+from eqsat.ir.builder import Builder
+from eqsat.ir.graph import Node, Region
+from eqsat.ir.redundancy import without_redundancy
+from eqsat.ir.rewriter import map_nodes
+from eqsat.ir.types import Ints
+from eqsat.optimizer.partition.skeleton import Skeleton
+from eqsat.progress import report_progress, step_of
+
+_LARGEST_WHOLE = 700  # nodes
+
+# In steps.
+_LEAST_PART, _LEAST_UNIQUE_PART = 32, 256
+_CHOICE_OF_CUTS = 128
+_LEAST_OVERLAP, _MOST_OVERLAP = 8, 24
+
+_PARTS_BEFORE_A_REPEAT = 3
+
+
+def is_large(region: Region) -> bool:
+    return len(region.nodes) - len(region.parameters) > _LARGEST_WHOLE
+
+
+def improved_in_parts(region: Region, improve: Callable[[Region], Region]) -> Region:
+    """`improve` sees each distinct part once."""
+    source = Skeleton(region, pinned=set(region.results))
+    draft = _Draft(region, source)
+    solved: dict[Region, tuple[Region, Skeleton]] = {}
+    start = 0
+    while start < len(source.steps):
+        stop = _next_cut(source, start, len(solved))
+        part, inputs = draft.take(start, stop)
+        if part not in solved:
+            with step_of("optimizing", start, len(source.steps)):
+                solved[part] = (better := improve(part)), Skeleton(better)
+        report_progress("optimizing", stop / len(source.steps))
+        draft.put(*solved[part], inputs)
+        start = stop
+    return draft.finish()
+
+
+def _next_cut(source: Skeleton, start: int, distinct_parts: int) -> int:
+    """Small parts repeat sooner. But each e-graph has a fixed price, so they grow until they do."""
+    doublings = max(0, distinct_parts - _PARTS_BEFORE_A_REPEAT)
+    first = start + min(_LEAST_PART << doublings, _LEAST_UNIQUE_PART)
+    if first + _CHOICE_OF_CUTS >= len(source.steps):
+        return len(source.steps)
+    return source.best_cut(first, first + _CHOICE_OF_CUTS)
+
+
+class _Draft:
+    """A value is a position among the nodes of the region, followed by those of improved parts."""
+
+    def __init__(self, region: Region, source: Skeleton) -> None:
+        self._region = region
+        self._source = source
+        self._nodes = list(region.nodes)
+        self._floating = set(source.floating)
+        self._successors: dict[int, int] = {}  # what stands for a value of the region by now
+        self._finished: list[int] = []
+        self._overlap: list[int] = []
+        self._awaited: list[int] = []  # values of the region that the part at hand gives out
+
+    def take(self, start: int, stop: int) -> tuple[Region, list[int]]:
+        """The next part, and the values of its parameters."""
+        values, last_reads = self._source.values(start, stop), self._source.last_reads
+        self._awaited = [v for v in self._awaited + values if last_reads.get(v, 0) >= stop]
+        return self._gather([], self._overlap + values, self._awaited)
+
+    def put(self, part: Region, skeleton: Skeleton, inputs: Sequence[int]) -> None:
+        """In place of what was taken last."""
+        values = list(inputs)
+
+        def append(_: int, node: Node, operands: Ints) -> int:
+            values.append(len(self._nodes))
+            self._nodes.append(Node(node.op, operands, node.attrs, node.type))
+            return values[-1]
+
+        map_nodes(part, inputs, append)
+        self._floating.update(values[value] for value in skeleton.floating)
+        steps = len(skeleton.steps)
+        cut = skeleton.best_cut(max(0, steps - _MOST_OVERLAP), max(0, steps - _LEAST_OVERLAP))
+        overlap = skeleton.values(cut)
+        self._finished += (values[value] for value in skeleton.values(0, cut))
+        self._overlap = [values[value] for value in overlap]
+        results = dict(zip(self._awaited, part.results, strict=True))
+        self._successors.update((old, values[new]) for old, new in results.items())
+        unfinished = set(overlap)
+        self._awaited = [old for old, new in results.items() if skeleton.anchors[new] in unfinished]
+
+    def finish(self) -> Region:
+        parameters = range(len(self._region.parameters))
+        whole, _ = self._gather(parameters, self._finished + self._overlap, self._region.results)
+        return without_redundancy(whole)
+
+    def _current(self, values: Iterable[int]) -> list[int]:
+        return [self._successors.get(value, value) for value in values]
+
+    def _gather(
+        self, parameters: Iterable[int], members: Iterable[int], results: Iterable[int]
+    ) -> tuple[Region, list[int]]:
+        """What the members read from outside is copied if it floats, and else a parameter."""
+        inputs = dict.fromkeys(parameters)
+        operands_of: dict[int, list[int]] = {}
+
+        def reached(values: Iterable[int]) -> list[int]:
+            current = self._current(values)
+            for value in current:
+                if value in operands_of:
+                    continue
+                if value in self._floating:
+                    operands_of[value] = reached(self._nodes[value].operands)
+                else:
+                    inputs[value] = None
+            return current
+
+        for member in members:
+            operands_of[member] = reached(self._nodes[member].operands)
+        results = reached(results)
+        builder = Builder(self._nodes[value].tensor for value in inputs)
+        places = {value: place for place, value in enumerate(inputs)}
+        for value, operands in operands_of.items():
+            places[value] = builder.copy(self._nodes[value], tuple([places[x] for x in operands]))
+        return builder.finish(places[result] for result in results), list(inputs)

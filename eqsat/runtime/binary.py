@@ -1,0 +1,31 @@
+"""What the code generator hands to the runtime: object code, and all that a call of it needs."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+from eqsat.ir.literal import Literal
+from eqsat.ir.types import TensorType
+
+# The runtime's functions that generated code may call.
+PARALLEL_FOR = "eqsat_parallel_for"  # see pool.ll
+CHECK_SIGNALS = "eqsat_check_signals"  # see call.ll
+
+
+@dataclass(frozen=True)
+class Binary:
+    """`entry(buffers, fixed)` takes two tables of pointers.
+
+    `buffers` has one call's arena, arguments and results. `fixed` has the thread pool, the
+    profile's counters and the constants.
+    """
+
+    objects: tuple[bytes, ...]
+    entry: str
+    parameters: tuple[TensorType, ...]
+    results: tuple[TensorType, ...]
+    constants: tuple[Literal, ...]
+    arena_bytes: int
+    threads: int  # 1 if no kernel is worth sharing out
+    is_long: bool  # whether a call is worth releasing the GIL for
+    timed: tuple[str, ...]  # what each pair of counters, runs and nanoseconds, stands for

@@ -1,0 +1,70 @@
+"""Makes a Python function of a program, with the code in `call.ll`."""
+
+from __future__ import annotations
+
+import ctypes
+import re
+from collections.abc import Callable, Mapping, Sequence
+from functools import cache
+from importlib.resources import files
+
+import numpy as np
+
+from eqsat.ir.types import TensorType
+from eqsat.runtime import jit
+from eqsat.runtime.binary import CHECK_SIGNALS
+
+_METH_FASTCALL = 0x80
+_NEW_FUNCTION = ctypes.PYFUNCTYPE(
+    ctypes.py_object, ctypes.c_void_p, ctypes.py_object, ctypes.c_void_p
+)
+
+
+class _MethodDefinition(ctypes.Structure):
+    _fields_ = (
+        ("name", ctypes.c_char_p),
+        ("function", ctypes.c_void_p),
+        ("flags", ctypes.c_int),
+        ("documentation", ctypes.c_char_p),
+    )
+
+
+@cache
+def _library() -> tuple[Mapping[str, int], _MethodDefinition]:
+    source = (files(__package__) / "call.ll").read_text(encoding="utf-8")
+    python = {
+        name: ctypes.cast(ctypes.pythonapi[name], ctypes.c_void_p).value or 0
+        for name in re.findall(r"^declare \w+ @(Py\w+)", source, re.MULTILINE)
+    }
+    library = jit.load(
+        jit.compile_modules([source], jit.host_target()), ["call", CHECK_SIGNALS], python
+    )
+    # Every function points at both, until the interpreter's very end.
+    return jit.immortal((library, _MethodDefinition(b"call", library["call"], _METH_FASTCALL)))
+
+
+def check_signals_address() -> int:
+    return _library()[0][CHECK_SIGNALS]
+
+
+class NativeFunction:
+    """`call(*arrays)` says whether the arrays had exactly these types, so that the program ran."""
+
+    def __init__(
+        self, program: int, fixed: Sequence[int], types: Sequence[TensorType], is_long: bool
+    ) -> None:
+        self._fixed = np.array(fixed, np.uint64)
+        words = [
+            program,
+            self._fixed.ctypes.data,
+            id(np.ndarray),
+            object.__basicsize__,
+            is_long,
+            len(types),
+        ]
+        for type in types:
+            words += id(type.dtype.numpy), type.rank, *type.shape
+        self._signature = np.array(words, np.uint64)
+        self.call: Callable[..., bool] = _NEW_FUNCTION(("PyCFunction_NewEx", ctypes.pythonapi))(
+            ctypes.addressof(_library()[1]), self._signature.ctypes.data, None
+        )

@@ -1,0 +1,134 @@
+"""A compiled program, called with NumPy arrays."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+from numpy.lib.array_utils import byte_bounds
+
+from eqsat.errors import Error
+from eqsat.ir.arguments import check_arguments, check_outputs, pack_results
+from eqsat.ir.types import Array, DType, TensorType
+from eqsat.runtime import jit
+from eqsat.runtime.binary import CHECK_SIGNALS, PARALLEL_FOR, Binary
+from eqsat.runtime.call import NativeFunction, check_signals_address
+from eqsat.runtime.memory import aligned_bytes, physical_memory
+from eqsat.runtime.pool import shared_pool
+
+_MOST_COMPARED_OUTPUTS = 8  # with each other array; beyond that, sorting them is faster
+
+
+class Executable:
+    """Safe to call from several threads at once. It writes to no argument that is not in `out`."""
+
+    def __init__(self, binary: Binary) -> None:
+        self._threads = binary.threads
+        self._pool = shared_pool() if binary.threads > 1 else None
+        imports = {PARALLEL_FOR: self._pool.parallel_for} if self._pool else {}
+        imports[CHECK_SIGNALS] = check_signals_address()
+        self._library = jit.load(binary.objects, [binary.entry], imports)
+        self._parameters = binary.parameters
+        self._results = binary.results
+        self._blanks = [(type.shape, type.dtype.numpy) for type in self._results]
+        self._arena_bytes = binary.arena_bytes
+        self._idle_arenas: list[Array] = []
+
+        self._timed = binary.timed
+        self._counters = np.zeros((len(binary.timed), 2), np.int64)
+        self._constants = [np.require(each.data, None, ["C", "A"]) for each in binary.constants]
+        fixed = [array.ctypes.data for array in (self._counters, *self._constants)]
+        self._native = NativeFunction(
+            self._library[binary.entry],
+            [self._pool.address if self._pool else 0, *fixed],
+            [TensorType((binary.arena_bytes,), DType.ui8), *self._parameters, *self._results],
+            binary.is_long,
+        )
+
+    def __call__(self, *arguments: Any, out: Any = None) -> Any:
+        if out is not None:
+            return self._into(check_outputs(self._results, out), arguments)
+        results = self._run(arguments)
+        return results[0] if len(results) == 1 else tuple(results)
+
+    def _into(self, outputs: list[Array], arguments: Sequence[Any]) -> Any:
+        arrays = check_arguments(self._parameters, arguments)
+        shared = _overlapping(outputs, arrays)
+        results = [
+            output.view(type.dtype.numpy, np.ndarray)
+            if output.flags.c_contiguous and output.flags.aligned and number not in shared
+            else None
+            for number, (output, type) in enumerate(zip(outputs, self._results, strict=True))
+        ]
+        for output, direct, result in zip(
+            outputs, results, self._run(arrays, results), strict=True
+        ):
+            if direct is None:
+                output[...] = result
+        return pack_results(outputs)
+
+    def _run(self, arguments: Sequence[Any], given: Sequence[Array | None] = ()) -> list[Array]:
+        try:
+            arena = self._take_arena()
+            if given:
+                pairs = zip(given, self._blanks, strict=True)
+                results = [np.empty(*blank) if x is None else x for x, blank in pairs]
+            else:
+                results = [np.empty(shape, dtype) for shape, dtype in self._blanks]
+        except MemoryError:
+            raise Error(
+                f"not enough memory: the program needs {self._needed() / 2**30:,.1f} GiB"
+            ) from None
+        if self._pool:
+            self._pool.grow_to(self._threads)
+        try:
+            if not self._native.call(arena, *arguments, *results):
+                ran = self._native.call(
+                    arena, *check_arguments(self._parameters, arguments), *results
+                )
+                assert ran
+        finally:
+            self._idle_arenas.append(arena)
+        return results
+
+    def _needed(self) -> int:
+        return self._arena_bytes + sum(type.bytes for type in self._results)
+
+    def _take_arena(self) -> Array:
+        try:
+            return self._idle_arenas.pop()
+        except IndexError:
+            if self._needed() > physical_memory():  # the system might promise it, and kill us later
+                raise MemoryError from None
+            return aligned_bytes(self._arena_bytes)[: self._arena_bytes]
+
+    def __repr__(self) -> str:
+        return f"<native code: {self._parameters} -> {self._results}>"
+
+
+def _overlapping(outputs: Sequence[Array], arguments: Sequence[Array]) -> set[int]:
+    """The outputs that may share memory with an argument, or with an earlier output."""
+    arrays = [*outputs, *arguments]
+    if len(outputs) <= _MOST_COMPARED_OUTPUTS:
+        return {
+            number
+            for number, output in enumerate(outputs)
+            if any(np.may_share_memory(output, x) for x in (*outputs[:number], *arguments))
+        }
+    # In the order of their addresses, each begins a run of its own or overlaps the current one.
+    runs: list[list[int]] = []
+    reach = -1
+    for (start, end), number in sorted((byte_bounds(x), n) for n, x in enumerate(arrays)):
+        if start >= reach:
+            runs.append([])
+        runs[-1].append(number)
+        reach = max(reach, end)
+    return {number for run in runs if len(run) > 1 for number in run}
+
+
+def kernel_times(executable: Executable) -> list[tuple[str, int, float]]:
+    """For one built with `profile`: each kernel, its runs and its seconds since the last look."""
+    rows = zip(executable._timed, executable._counters.tolist(), strict=True)
+    executable._counters[...] = 0
+    return [(label, runs, nanoseconds / 1e9) for label, (runs, nanoseconds) in rows]
