@@ -1,15 +1,6 @@
-"""`eqsat.trace`: runs a NumPy function on stand-ins that record what is done to them."""
+"""`eqsat.trace`: runs a NumPy function on traced arrays, which record what is done to them.
 
-# Each of these registers the NumPy functions or the operators that it implements.
-from eqsat.frontends.tracer import (  # noqa: F401
-    arranging,
-    creation,
-    elementwise,
-    matrices,
-    operators,
-    ordering,
-    products,
-    reductions,
-    signals,
-    ufuncs,
-)
+In: a Python function and example arguments. Out: a `Module`.
+Start at `program.py`. `control.py` has the loops and branches, `core/` the traced array, and
+`numpy/` the functions that can be called on one.
+"""

@@ -9,10 +9,10 @@ from typing import Any
 import numpy as np
 
 from eqsat.errors import Error
-from eqsat.frontends.tracer.array import Traced, is_weak
-from eqsat.frontends.tracer.dispatch import as_errors
-from eqsat.frontends.tracer.operands import check_plain, element_type, tensor
-from eqsat.frontends.tracer.scope import TraceScope, current, is_tracing
+from eqsat.frontends.tracer.core.array import Traced, is_weak
+from eqsat.frontends.tracer.core.dispatch import as_errors
+from eqsat.frontends.tracer.core.operands import check_plain, element_type, tensor
+from eqsat.frontends.tracer.core.scope import TraceScope, current, is_tracing
 from eqsat.frontends.tracer.trees import leaves, leaves_as, rebuilt
 from eqsat.ir.building.tensor import Tensor
 from eqsat.ir.graph import Region

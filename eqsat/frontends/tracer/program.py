@@ -7,7 +7,21 @@ from typing import Any
 
 from eqsat.errors import Error
 from eqsat.frontends.tracer.control import Slot, stand_ins
-from eqsat.frontends.tracer.scope import TraceScope
+from eqsat.frontends.tracer.core.scope import TraceScope
+
+# Each of these registers the NumPy functions or the operators that it implements.
+from eqsat.frontends.tracer.numpy import (  # noqa: F401
+    arranging,
+    creation,
+    elementwise,
+    matrices,
+    operators,
+    ordering,
+    products,
+    reductions,
+    signals,
+    ufuncs,
+)
 from eqsat.frontends.tracer.trees import leaves
 from eqsat.ir.function import Function
 from eqsat.ir.module import Module

@@ -9,7 +9,7 @@ import pytest
 import scipy.special
 
 import eqsat
-from eqsat.frontends.tracer.formulas import NUMPY, SCIPY_SPECIAL
+from eqsat.frontends.tracer.numpy.formulas import NUMPY, SCIPY_SPECIAL
 
 RNG = np.random.default_rng(0)
 ARGUMENTS = {

@@ -10,9 +10,9 @@ import numpy as np
 from numpy.lib.array_utils import normalize_axis_index, normalize_axis_tuple
 
 from eqsat.errors import Error
-from eqsat.frontends.tracer.array import Traced
-from eqsat.frontends.tracer.dispatch import implements, unsupported
-from eqsat.frontends.tracer.operands import element_type, stretched, tensor, traced
+from eqsat.frontends.tracer.core.array import Traced
+from eqsat.frontends.tracer.core.dispatch import implements, unsupported
+from eqsat.frontends.tracer.core.operands import element_type, stretched, tensor, traced
 from eqsat.ir.building import reductions
 from eqsat.ir.building.tensor import Tensor
 from eqsat.ir.types import DType, Ints

@@ -8,12 +8,12 @@ from typing import Any
 import numpy as np
 
 from eqsat.errors import Error
-from eqsat.frontends.tracer import formulas, products
-from eqsat.frontends.tracer.array import Traced, is_weak
-from eqsat.frontends.tracer.dispatch import implements, unsupported
-from eqsat.frontends.tracer.indexing import Selection
-from eqsat.frontends.tracer.operands import for_promotion, stretched, tensor, traced
-from eqsat.frontends.tracer.reductions import combiner_of
+from eqsat.frontends.tracer.core.array import Traced, is_weak
+from eqsat.frontends.tracer.core.dispatch import implements, unsupported
+from eqsat.frontends.tracer.core.operands import for_promotion, stretched, tensor, traced
+from eqsat.frontends.tracer.numpy import formulas, products
+from eqsat.frontends.tracer.numpy.indexing import Selection
+from eqsat.frontends.tracer.numpy.reductions import combiner_of
 
 _TABLES = {"numpy": formulas.NUMPY | products.UFUNCS, "scipy.special": formulas.SCIPY_SPECIAL}
 

@@ -8,9 +8,9 @@ from typing import Any
 import numpy as np
 
 from eqsat.errors import Error
-from eqsat.frontends.tracer.array import Traced, is_weak, weakened
-from eqsat.frontends.tracer.dispatch import unsupported
-from eqsat.frontends.tracer.operands import for_promotion
+from eqsat.frontends.tracer.core.array import Traced, is_weak, weakened
+from eqsat.frontends.tracer.core.dispatch import unsupported
+from eqsat.frontends.tracer.core.operands import for_promotion
 
 _ARITHMETIC = {
     "add": np.add,

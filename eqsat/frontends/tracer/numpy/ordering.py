@@ -10,10 +10,10 @@ import numpy as np
 from numpy.lib.array_utils import normalize_axis_index
 
 from eqsat.errors import Error
-from eqsat.frontends.tracer.array import Traced
-from eqsat.frontends.tracer.dispatch import implements
-from eqsat.frontends.tracer.operands import promoted, tensor, traced
-from eqsat.frontends.tracer.reductions import axes_of, check_ordered, kept
+from eqsat.frontends.tracer.core.array import Traced
+from eqsat.frontends.tracer.core.dispatch import implements
+from eqsat.frontends.tracer.core.operands import promoted, tensor, traced
+from eqsat.frontends.tracer.numpy.reductions import axes_of, check_ordered, kept
 from eqsat.ir.building.derived import broadcast_together
 from eqsat.ir.building.reductions import position_of
 from eqsat.ir.building.tensor import Tensor, region_of

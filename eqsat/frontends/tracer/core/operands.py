@@ -8,8 +8,8 @@ from typing import Any
 import numpy as np
 
 from eqsat.errors import Error
-from eqsat.frontends.tracer.array import Traced, is_weak
-from eqsat.frontends.tracer.scope import current
+from eqsat.frontends.tracer.core.array import Traced, is_weak
+from eqsat.frontends.tracer.core.scope import current
 from eqsat.ir.building.derived import broadcasting
 from eqsat.ir.building.tensor import Tensor, stack
 from eqsat.ir.literal import Literal

@@ -6,7 +6,7 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 
 from eqsat.errors import Error
-from eqsat.frontends.tracer.scope import current
+from eqsat.frontends.tracer.core.scope import current
 from eqsat.ir.builder import Builder
 from eqsat.ir.building.tensor import Tensor
 

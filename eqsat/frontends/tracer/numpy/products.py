@@ -11,10 +11,10 @@ import numpy as np
 from numpy.lib.array_utils import normalize_axis_tuple
 
 from eqsat.errors import Error
-from eqsat.frontends.tracer.array import Traced
-from eqsat.frontends.tracer.dispatch import implements
-from eqsat.frontends.tracer.formulas import Formula
-from eqsat.frontends.tracer.operands import promoted, traced
+from eqsat.frontends.tracer.core.array import Traced
+from eqsat.frontends.tracer.core.dispatch import implements
+from eqsat.frontends.tracer.core.operands import promoted, traced
+from eqsat.frontends.tracer.numpy.formulas import Formula
 from eqsat.ir.building.einsum import Labels, contract, einsum, matmul, parse_equation
 from eqsat.ir.building.tensor import Tensor
 

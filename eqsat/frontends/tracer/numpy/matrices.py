@@ -9,11 +9,11 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from eqsat.errors import Error
-from eqsat.frontends.tracer.array import Traced
 from eqsat.frontends.tracer.control import fori_loop
-from eqsat.frontends.tracer.dispatch import implements
-from eqsat.frontends.tracer.operands import tensor, traced
-from eqsat.frontends.tracer.reductions import axes_of, kept
+from eqsat.frontends.tracer.core.array import Traced
+from eqsat.frontends.tracer.core.dispatch import implements
+from eqsat.frontends.tracer.core.operands import tensor, traced
+from eqsat.frontends.tracer.numpy.reductions import axes_of, kept
 from eqsat.ir.building.einsum import diagonal
 
 

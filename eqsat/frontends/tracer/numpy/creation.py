@@ -7,9 +7,9 @@ from typing import Any
 
 import numpy as np
 
-from eqsat.frontends.tracer.array import Traced
-from eqsat.frontends.tracer.dispatch import blank, implements, implements_each
-from eqsat.frontends.tracer.operands import for_promotion, stretched, tensor, traced
+from eqsat.frontends.tracer.core.array import Traced
+from eqsat.frontends.tracer.core.dispatch import blank, implements, implements_each
+from eqsat.frontends.tracer.core.operands import for_promotion, stretched, tensor, traced
 
 
 @implements(np.full)

@@ -8,9 +8,9 @@ from typing import Any
 import numpy as np
 
 from eqsat.errors import Error
-from eqsat.frontends.tracer.array import Traced
-from eqsat.frontends.tracer.dispatch import implements
-from eqsat.frontends.tracer.operands import promoted, tensor, traced
+from eqsat.frontends.tracer.core.array import Traced
+from eqsat.frontends.tracer.core.dispatch import implements
+from eqsat.frontends.tracer.core.operands import promoted, tensor, traced
 
 
 def _transform(kind: str, a: Any, n: int | None = None, axis: int = -1, norm: Any = None) -> Any:

@@ -9,11 +9,11 @@ from typing import Any
 import numpy as np
 
 from eqsat.errors import Error
-from eqsat.frontends.tracer.array import Traced
-from eqsat.frontends.tracer.dispatch import MASK_ADVICE, blank, implements
-from eqsat.frontends.tracer.memory import Lens
-from eqsat.frontends.tracer.operands import has_traced, stretched, tensor, traced
-from eqsat.frontends.tracer.scope import current
+from eqsat.frontends.tracer.core.array import Traced
+from eqsat.frontends.tracer.core.dispatch import MASK_ADVICE, blank, implements
+from eqsat.frontends.tracer.core.memory import Lens
+from eqsat.frontends.tracer.core.operands import has_traced, stretched, tensor, traced
+from eqsat.frontends.tracer.core.scope import current
 from eqsat.ir.axes import other_axes
 from eqsat.ir.building.derived import broadcast_together
 from eqsat.ir.building.slicing import sliced, updated

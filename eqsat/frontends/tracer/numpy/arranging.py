@@ -8,10 +8,10 @@ import numpy as np
 from numpy.lib.array_utils import normalize_axis_index, normalize_axis_tuple
 
 from eqsat.errors import Error
-from eqsat.frontends.tracer.array import Traced
-from eqsat.frontends.tracer.dispatch import blank, implements, implements_each
-from eqsat.frontends.tracer.memory import Lens
-from eqsat.frontends.tracer.operands import promoted, stretched, tensor, traced
+from eqsat.frontends.tracer.core.array import Traced
+from eqsat.frontends.tracer.core.dispatch import blank, implements, implements_each
+from eqsat.frontends.tracer.core.memory import Lens
+from eqsat.frontends.tracer.core.operands import promoted, stretched, tensor, traced
 from eqsat.ir.axes import inverse, replaced
 
 _ALL = slice(None)

@@ -10,8 +10,8 @@ from typing import Any, NoReturn
 import numpy as np
 
 from eqsat.errors import Error
-from eqsat.frontends.tracer.dispatch import call, unsupported
-from eqsat.frontends.tracer.memory import Memory
+from eqsat.frontends.tracer.core.dispatch import call, unsupported
+from eqsat.frontends.tracer.core.memory import Memory
 from eqsat.ir.building.tensor import Tensor
 
 # Those that are NumPy's function of the same name.

@@ -13,8 +13,8 @@ from typing import Any
 import numpy as np
 
 from eqsat.errors import Error
-from eqsat.frontends.tracer.array import Traced
-from eqsat.frontends.tracer.operands import apply, element_type, tensor, traced
+from eqsat.frontends.tracer.core.array import Traced
+from eqsat.frontends.tracer.core.operands import apply, element_type, tensor, traced
 from eqsat.ir.building import derived
 from eqsat.ir.building.derived import broadcast_together
 from eqsat.ir.building.tensor import Tensor

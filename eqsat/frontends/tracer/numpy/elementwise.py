@@ -7,9 +7,9 @@ from typing import Any
 import numpy as np
 
 from eqsat.errors import Error
-from eqsat.frontends.tracer.array import Traced, is_weak
-from eqsat.frontends.tracer.dispatch import implements, unsupported
-from eqsat.frontends.tracer.operands import apply, promoted, tensor, traced
+from eqsat.frontends.tracer.core.array import Traced, is_weak
+from eqsat.frontends.tracer.core.dispatch import implements, unsupported
+from eqsat.frontends.tracer.core.operands import apply, promoted, tensor, traced
 
 
 @implements(np.where)
