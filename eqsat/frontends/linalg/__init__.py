@@ -1,11 +1,18 @@
-"""Reads linalg on tensors, with the dialects that come with it, through the reader of MLIR."""
+"""The linalg front end: MLIR text with linalg on tensors in, a `Module` out.
+
+It extends the reader of `eqsat/mlir/`. `grammar.lark` and `syntax.py` parse the pretty forms,
+`scalars/` reads arith and math, `nests/` turns a loop nest into ops on whole tensors, and `ops/`
+reads the linalg and tensor ops. Start at `nests/structured.py`.
+"""
 
 from __future__ import annotations
 
 from dataclasses import replace
 
 from eqsat.errors import Source
-from eqsat.frontends.linalg import affine, arith, functions, named, slices, tensors, windows
+from eqsat.frontends.linalg.nests import affine
+from eqsat.frontends.linalg.ops import named, slices, tensors, windows
+from eqsat.frontends.linalg.scalars import arith, functions
 from eqsat.frontends.linalg.syntax import LinalgBuilder
 from eqsat.ir.building.constants import Folder
 from eqsat.ir.module import Module

@@ -1,4 +1,9 @@
-"""Reads ONNX models. This module alone can be imported without the `onnx` package."""
+"""The ONNX front end: the bytes of a model and its input sizes in, a `Module` out.
+
+Start at `model.py`, which parses the model and upgrades an old opset. `scope.py` walks a graph and
+folds its shape arithmetic, `nodes.py` checks one node against its schema, and `ops/` builds its IR.
+This module alone can be imported without the `onnx` package.
+"""
 
 from __future__ import annotations
 

@@ -13,7 +13,7 @@ from __future__ import annotations
 import inspect
 from collections.abc import Callable, Mapping, Sequence
 from functools import cache
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from onnx import AttributeProto, helper
 from onnx.defs import OpSchema
@@ -21,12 +21,10 @@ from onnx.defs import OpSchema
 from eqsat.errors import Error
 from eqsat.frontends.onnx.ops import Converter
 from eqsat.frontends.onnx.schemas import Attributes, defaults
+from eqsat.frontends.onnx.scope import GraphScope
 from eqsat.frontends.onnx.tensors import read_tensor
 from eqsat.ir.building.tensor import Tensor
 from eqsat.ir.types import Array
-
-if TYPE_CHECKING:
-    from eqsat.frontends.onnx.scope import GraphScope
 
 
 def _single(array: Array) -> Any:

@@ -12,8 +12,10 @@ from onnx import version_converter
 
 from eqsat.errors import Error
 from eqsat.frontends.onnx.arguments import argument_types
+from eqsat.frontends.onnx.graphs import nested_nodes
+from eqsat.frontends.onnx.nodes import build_node
 from eqsat.frontends.onnx.schemas import OLDEST_OPSET, is_outdated, opsets_of
-from eqsat.frontends.onnx.scope import Context, GraphScope, nested_nodes
+from eqsat.frontends.onnx.scope import Context, GraphScope
 from eqsat.ir.builder import Builder
 from eqsat.ir.building.constants import LARGEST_SMALL_CONSTANT, Folder
 from eqsat.ir.function import Function
@@ -29,7 +31,8 @@ def read_model(chunks: Iterable[bytes], path: Path | None, fold: Folder, sizes: 
     model = _upgraded(_parse(joined(chunks)))
     functions = {(f.domain, f.name, f.overload): f for f in model.functions}
     builder = Builder(argument_types(model.graph, sizes))
-    scope = GraphScope.outermost(Context(path, fold, functions), builder, opsets_of(model))
+    context = Context(path, fold, functions, build_node)
+    scope = GraphScope.outermost(context, builder, opsets_of(model))
     return Module((Function("main", scope.finish(model.graph, len(builder.parameters))),))
 
 

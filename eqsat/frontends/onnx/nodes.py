@@ -2,57 +2,19 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Sequence
-from enum import Enum
-from typing import TYPE_CHECKING, TypeAlias, TypeVar
+from collections.abc import Sequence
 
-from onnx import AttributeProto, GraphProto, NodeProto
+from onnx import AttributeProto, NodeProto
 from onnx.defs import OpSchema
 
 from eqsat.errors import Error
 from eqsat.frontends.onnx import schemas
 from eqsat.frontends.onnx.arguments import open_inputs
 from eqsat.frontends.onnx.converters import keyword_arguments, positional_arguments
+from eqsat.frontends.onnx.graphs import FAILED, Value, each_graph, subgraphs
 from eqsat.frontends.onnx.ops import CONVERTERS, SIZED_BY_DATA
+from eqsat.frontends.onnx.scope import GraphScope
 from eqsat.ir.building.tensor import Tensor
-
-if TYPE_CHECKING:
-    from eqsat.frontends.onnx.scope import GraphScope
-
-
-class Failed(Enum):
-    """Stands for the result of a refused node, so that the nodes after it are still checked."""
-
-    FAILED = 0
-
-
-_T = TypeVar("_T")
-FAILED = Failed.FAILED
-Value: TypeAlias = Tensor | Failed | None  # None for an optional input that is left out
-
-
-class Refusal(Error):
-    def __init__(self, problems: Sequence[str]) -> None:
-        self.problems = list(problems)
-        lines = [f"{len(problems)} problems:", *problems] if len(problems) > 1 else problems
-        super().__init__("\n  ".join(lines))
-
-
-def each_graph(graphs: Iterable[GraphProto], read: Callable[[GraphProto], _T]) -> list[_T]:
-    """A refusal has the problems of them all."""
-    results, problems = [], []
-    for graph in graphs:
-        try:
-            results.append(read(graph))
-        except Refusal as refusal:
-            problems += refusal.problems
-    if problems:
-        raise Refusal(problems)
-    return results
-
-
-def subgraphs(node: NodeProto) -> list[GraphProto]:
-    return [attribute.g for attribute in node.attribute if attribute.HasField("g")]
 
 
 def build_node(scope: GraphScope, node: NodeProto) -> Sequence[Value]:

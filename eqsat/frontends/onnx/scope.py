@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import ChainMap
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import TypeVar
@@ -12,7 +12,7 @@ from onnx import FunctionProto, GraphProto, NodeProto
 
 from eqsat.errors import Error, TooLarge, count
 from eqsat.frontends.onnx.arguments import open_inputs
-from eqsat.frontends.onnx.nodes import FAILED, Refusal, Value, build_node, each_graph, subgraphs
+from eqsat.frontends.onnx.graphs import FAILED, Refusal, Value, each_graph, nested_nodes, subgraphs
 from eqsat.frontends.onnx.schemas import Attributes, Opsets, opsets_of
 from eqsat.frontends.onnx.tensors import read_tensor
 from eqsat.ir.builder import MAX_OPS, Builder
@@ -35,18 +35,12 @@ class Context:
     path: Path | None
     fold: Folder
     functions: Mapping[tuple[str, str, str], FunctionProto]
+    build_node: Callable[[GraphScope, NodeProto], Sequence[Value]]  # may open inner scopes
     nodes_built: int = 0
 
 
 class _BeyondLimit(TooLarge):
     """Ends the reading at once, where other errors are gathered."""
-
-
-def nested_nodes(graph: GraphProto) -> Iterator[NodeProto]:
-    for node in graph.node:
-        yield node
-        for inner in subgraphs(node):
-            yield from nested_nodes(inner)
 
 
 @dataclass(frozen=True)
@@ -167,7 +161,7 @@ class GraphScope:
             raise _BeyondLimit(f"the inlined model is beyond the limit of {MAX_OPS:,} nodes")
         for node in self._reported(nodes, BUILDING):
             try:
-                results = build_node(self, node)
+                results = self.context.build_node(self, node)
             except _BeyondLimit:
                 raise
             except Error as error:

@@ -1,7 +1,8 @@
-"""The converter of each op, one file a family. `converters.py` says how they are called.
+"""The converter of each ONNX op: its inputs and attributes in, the tensors of its results out.
 
-An op that onnx defines by a function is here only if that function is inexact or slow, or if an
-older opset has the op without it.
+Each file holds one family and ends in its `OPS` table. Start at `layout.py` for plain examples, and
+at `../converters.py` for how a converter's signature selects its arguments. An op that onnx defines
+by a function is here only if that function is inexact or slow, or if an older opset lacks it.
 """
 
 from collections.abc import Callable, Sequence
@@ -12,15 +13,11 @@ from eqsat.frontends.onnx.ops import (
     elementwise,
     indexing,
     layout,
-    normalization,
     products,
-    quantization,
-    recurrent,
     reductions,
-    resize,
     sources,
-    windows,
 )
+from eqsat.frontends.onnx.ops.nn import normalization, quantization, recurrent, resize, windows
 from eqsat.ir.building.tensor import Tensor
 
 Converter: TypeAlias = Callable[..., Tensor | Sequence[Tensor]]

@@ -3,19 +3,16 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from typing import TYPE_CHECKING
 
 from onnx import GraphProto
 
 from eqsat.errors import Error
 from eqsat.frontends.onnx.ops.operands import Table, move_axis
+from eqsat.frontends.onnx.scope import GraphScope
 from eqsat.ir.building.slicing import row_of, with_row
 from eqsat.ir.building.tensor import Tensor, region_of, repeat, stack
 from eqsat.ir.graph import Region
 from eqsat.ir.types import DType, Ints, TensorType, TupleType
-
-if TYPE_CHECKING:
-    from eqsat.frontends.onnx.scope import GraphScope
 
 MAX_UNROLLED_TRIPS = 1024
 COUNTER = TensorType((), DType.i64)

@@ -2,19 +2,17 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
 from eqsat.errors import Error
 from eqsat.frontends.onnx.ops.operands import Table, axes_in, axis_of, choose
+from eqsat.frontends.onnx.scope import GraphScope
 from eqsat.ir.axes import other_axes, replaced
 from eqsat.ir.building.slicing import index_select
 from eqsat.ir.building.tensor import Tensor, stack
 from eqsat.ir.types import Array, DType
-
-if TYPE_CHECKING:
-    from eqsat.frontends.onnx.scope import GraphScope
 
 _COMBINERS = {
     "none": "replace",

@@ -3,19 +3,16 @@
 from __future__ import annotations
 
 import math
-from typing import TYPE_CHECKING
 
 import numpy as np
 
 from eqsat.errors import Error
 from eqsat.frontends.onnx.ops.operands import Floats, Table
+from eqsat.frontends.onnx.scope import GraphScope
 from eqsat.frontends.onnx.tensors import element_type
 from eqsat.ir.building.tensor import Tensor
 from eqsat.ir.literal import Literal
 from eqsat.ir.types import DType, Ints, TensorType
-
-if TYPE_CHECKING:
-    from eqsat.frontends.onnx.scope import GraphScope
 
 
 def _literal(values: object, dtype: DType) -> Literal:

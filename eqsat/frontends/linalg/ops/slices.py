@@ -8,8 +8,8 @@ from dataclasses import dataclass
 from typing import TypeAlias
 
 from eqsat.errors import Error, count
-from eqsat.frontends.linalg.bodies import INDEX
-from eqsat.frontends.linalg.structured import describe
+from eqsat.frontends.linalg.nests.bodies import INDEX
+from eqsat.frontends.linalg.nests.structured import describe
 from eqsat.ir.axes import squeezed
 from eqsat.ir.building.slicing import sliced, updated
 from eqsat.ir.building.tensor import Tensor

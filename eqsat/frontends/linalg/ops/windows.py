@@ -8,10 +8,10 @@ from collections.abc import Mapping, Sequence
 from functools import partial
 
 from eqsat.errors import Error
-from eqsat.frontends.linalg.loops import uniform
-from eqsat.frontends.linalg.reductions import is_zero
-from eqsat.frontends.linalg.signless import cast
-from eqsat.frontends.linalg.structured import describe, take_operands
+from eqsat.frontends.linalg.nests.reductions import is_zero
+from eqsat.frontends.linalg.nests.structured import describe, take_operands
+from eqsat.frontends.linalg.scalars.signless import cast
+from eqsat.frontends.linalg.splats import uniform
 from eqsat.ir.building.reductions import identity, reduce_window
 from eqsat.ir.building.slicing import sliced
 from eqsat.ir.building.tensor import Tensor

@@ -6,11 +6,16 @@ from dataclasses import replace
 from functools import partial
 
 from eqsat.errors import Error
-from eqsat.frontends.linalg.affine import AffineMap
-from eqsat.frontends.linalg.arith import Function, apply
-from eqsat.frontends.linalg.bodies import index_name, read_index
-from eqsat.frontends.linalg.signless import View, cast, signed, unsigned
-from eqsat.frontends.linalg.structured import describe, read_structured, take_maps, take_operands
+from eqsat.frontends.linalg.nests.affine import AffineMap
+from eqsat.frontends.linalg.nests.bodies import index_name, read_index
+from eqsat.frontends.linalg.nests.structured import (
+    describe,
+    read_structured,
+    take_maps,
+    take_operands,
+)
+from eqsat.frontends.linalg.scalars.arith import Function, apply
+from eqsat.frontends.linalg.scalars.signless import View, cast, signed, unsigned
 from eqsat.ir.axes import check_axes, inverse, is_permutation, other_axes
 from eqsat.ir.building.reductions import softmax
 from eqsat.ir.building.tensor import Tensor

@@ -8,8 +8,8 @@ from dataclasses import replace
 from lark import Token
 
 from eqsat.errors import Error, count
-from eqsat.frontends.linalg.affine import Linear
-from eqsat.frontends.linalg.loops import Loops, Value, Varying
+from eqsat.frontends.linalg.nests.affine import Linear
+from eqsat.frontends.linalg.nests.loops import Loops, Value, Varying
 from eqsat.ir.building.tensor import Tensor
 from eqsat.ir.graph import Node, Region
 from eqsat.ir.literal import Literal

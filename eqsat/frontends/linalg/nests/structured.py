@@ -6,8 +6,8 @@ from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
 
 from eqsat.errors import Error, count
-from eqsat.frontends.linalg.affine import AffineMap, Linear, read_map
-from eqsat.frontends.linalg.bodies import (
+from eqsat.frontends.linalg.nests.affine import AffineMap, Linear, read_map
+from eqsat.frontends.linalg.nests.bodies import (
     INDEX,
     check_yield,
     evaluate,
@@ -15,8 +15,8 @@ from eqsat.frontends.linalg.bodies import (
     read_body,
     take_body,
 )
-from eqsat.frontends.linalg.loops import Loops, Value, Varying
-from eqsat.frontends.linalg.reductions import Output, Reductions
+from eqsat.frontends.linalg.nests.loops import Loops, Value, Varying
+from eqsat.frontends.linalg.nests.reductions import Output, Reductions
 from eqsat.ir.axes import other_axes
 from eqsat.ir.building.tensor import Tensor, region_of
 from eqsat.ir.graph import Region

@@ -7,16 +7,14 @@ from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from typing import TypeAlias
 
-from eqsat.frontends.linalg.affine import Expression, Linear
+from eqsat.frontends.linalg.nests.affine import Expression, Linear
+from eqsat.frontends.linalg.splats import filled, uniform
 from eqsat.ir.axes import other_axes, pick
 from eqsat.ir.builder import Builder
 from eqsat.ir.building.slicing import sliced
 from eqsat.ir.building.tensor import Tensor, stack
 from eqsat.ir.literal import Literal
-from eqsat.ir.ops import VIEWS
 from eqsat.ir.types import DType, Ints, TensorType
-
-_MOST_VIEWS = 8  # to look through, so that a long chain of them takes linear time
 
 
 @dataclass(frozen=True)
@@ -29,23 +27,6 @@ class Varying:
 
 # An index stays a formula for as long as it can, since reading at one may be a mere slice.
 Value: TypeAlias = Varying | Expression
-
-
-def uniform(x: Tensor) -> Tensor | None:
-    """The scalar that fills it, if it was made from one."""
-    for _ in range(_MOST_VIEWS):
-        if not x.shape or (node := x.builder.nodes[x.value]).op not in VIEWS:
-            break
-        x = Tensor(x.builder, node.operands[0])
-    if not x.shape:
-        return x
-    return x.full(x.literal.data) if x.literal and x.literal.is_splat else None
-
-
-def filled(scalar: Tensor, shape: Ints) -> Tensor:
-    if scalar.literal:
-        return scalar.full(scalar.literal.data, shape)
-    return scalar.broadcast(shape, ()) if shape else scalar
 
 
 @dataclass(frozen=True)

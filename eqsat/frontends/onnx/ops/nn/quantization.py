@@ -8,8 +8,8 @@ import numpy as np
 
 from eqsat.errors import Error
 from eqsat.frontends.onnx.ops.indexing import take
+from eqsat.frontends.onnx.ops.nn.windows import convolution
 from eqsat.frontends.onnx.ops.operands import Table, axis_of
-from eqsat.frontends.onnx.ops.windows import convolution
 from eqsat.frontends.onnx.tensors import element_type
 from eqsat.ir.building.einsum import matmul
 from eqsat.ir.building.tensor import Tensor

@@ -10,7 +10,7 @@ from functools import lru_cache, reduce
 from typing import Any, TypeAlias
 
 from eqsat.errors import Error, count
-from eqsat.frontends.linalg.signless import ceil_divide, floor_divide
+from eqsat.frontends.linalg.scalars.signless import ceil_divide, floor_divide
 from eqsat.ir.building.tensor import Tensor
 from eqsat.ir.literal import Literal
 from eqsat.ir.types import DType, Ints, TensorType

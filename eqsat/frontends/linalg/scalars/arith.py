@@ -7,7 +7,7 @@ from functools import partial
 from typing import TypeAlias
 
 from eqsat.errors import Error
-from eqsat.frontends.linalg.signless import (
+from eqsat.frontends.linalg.scalars.signless import (
     View,
     cast,
     ceil_divide,

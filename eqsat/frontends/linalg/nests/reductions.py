@@ -8,9 +8,9 @@ from dataclasses import dataclass
 from typing import Any, TypeAlias
 
 from eqsat.errors import Error
-from eqsat.frontends.linalg.affine import Linear
-from eqsat.frontends.linalg.bodies import evaluate
-from eqsat.frontends.linalg.loops import Loops, Value, Varying
+from eqsat.frontends.linalg.nests.affine import Linear
+from eqsat.frontends.linalg.nests.bodies import evaluate
+from eqsat.frontends.linalg.nests.loops import Loops, Value, Varying
 from eqsat.ir.axes import pick
 from eqsat.ir.building.reductions import identity
 from eqsat.ir.building.slicing import row_of

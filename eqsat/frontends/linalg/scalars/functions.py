@@ -5,9 +5,9 @@ from __future__ import annotations
 from functools import partial
 
 from eqsat.errors import Error
-from eqsat.frontends.linalg.arith import Function, apply, on_floats, on_integers, operands
-from eqsat.frontends.linalg.loops import uniform
-from eqsat.frontends.linalg.signless import signed
+from eqsat.frontends.linalg.scalars.arith import Function, apply, on_floats, on_integers, operands
+from eqsat.frontends.linalg.scalars.signless import signed
+from eqsat.frontends.linalg.splats import uniform
 from eqsat.ir.building.derived import copy_sign, logarithm, truncate
 from eqsat.ir.building.tensor import Tensor
 from eqsat.ir.types import DType, Kind

@@ -5,11 +5,12 @@ from __future__ import annotations
 import math
 
 from eqsat.errors import Error, count
-from eqsat.frontends.linalg.affine import Linear
-from eqsat.frontends.linalg.arith import bitcast
-from eqsat.frontends.linalg.bodies import INDEX, check_yield, evaluate, read_body, take_body
-from eqsat.frontends.linalg.loops import Loops, filled
-from eqsat.frontends.linalg.slices import first_operands, size_of, take_lists, written_shape
+from eqsat.frontends.linalg.nests.affine import Linear
+from eqsat.frontends.linalg.nests.bodies import INDEX, check_yield, evaluate, read_body, take_body
+from eqsat.frontends.linalg.nests.loops import Loops
+from eqsat.frontends.linalg.ops.slices import first_operands, size_of, take_lists, written_shape
+from eqsat.frontends.linalg.scalars.arith import bitcast
+from eqsat.frontends.linalg.splats import filled
 from eqsat.ir.axes import pick
 from eqsat.ir.building.tensor import Tensor
 from eqsat.ir.literal import Literal

@@ -1,0 +1,1 @@
+"""Converters for the layers of neural networks, built from the tensor ops of the folder above."""
