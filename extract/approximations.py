@@ -28,10 +28,11 @@ def _is_approximate(node: Node) -> bool:
 
 
 def keep_exact(snapshot: Snapshot) -> Snapshot:
-    """Drops the needless uses of each function of which the input has a needless use.
+    """The snapshot without the approximate e-nodes that could displace exact arithmetic.
 
-    A use is needless if its e-class can be computed through fewer functions in a row. A function
-    that only a rule brings in is left to that rule.
+    An e-node is needless if its e-class can be computed through a shorter chain of elementary
+    functions. Needless e-nodes are dropped for each function that the input itself uses needlessly.
+    A function that only a rule brings in is left to that rule.
     """
     suspects = [
         (eclass, node)

@@ -31,13 +31,17 @@ class Method:
     effort: Effort | None = None  # of integer programming
 
     def solve(self, problem: Problem, seconds: float | None = None) -> Solution:
-        """With `seconds`, integer programming goes on until then or until it has a proof."""
+        """Extracts from a plain problem. With `seconds`, the ILP runs up to that long."""
         effort = self.effort if seconds is None or not self.effort else Effort.lasting(seconds)
         choice = improve(problem, greedy(problem)) if self.shares else tree(problem)
         return search(problem, choice, effort) if effort else Solution(choice)
 
     def choose(self, priced: Priced, deadline: float = math.inf) -> Solution:
-        """The bound and the proof are about node costs, which the program's cost may overrule."""
+        """Extracts a program: greedy extraction, local search, refinement, and then the ILP.
+
+        The bound and the optimality proof are about node costs, which the program's cost may
+        overrule.
+        """
         problem = priced.problem
         if not self.shares:
             return Solution(tree(problem))
@@ -55,7 +59,7 @@ class Method:
 
 
 def _best(priced: Priced, candidates: list[Choice], deadline: float, descend: bool) -> Choice:
-    """The cheapest as a whole program, with whatever parts of the others make it cheaper still."""
+    """The candidate with the lowest whole-program cost, refined with pieces of the others."""
     problem = priced.problem
     if priced.model.is_additive:
         return min(candidates, key=lambda each: (problem.cost(each), len(problem.used(each))))

@@ -1,4 +1,4 @@
-"""The way from a snapshot to a problem on numbers, and from a choice back to a region."""
+"""Prices a snapshot's e-nodes to make a `Problem`, and turns a `Choice` back into a region."""
 
 from __future__ import annotations
 
@@ -40,7 +40,7 @@ class Priced:
             return cost
 
         prices = [list(map(price, nodes)) for nodes in snapshot.classes]
-        # An e-node that costs infinity is dearer than all the others together, and no more.
+        # Solvers need finite costs, so infinity becomes twice the sum of all the others.
         finite = sum(abs(cost) for each in prices for cost in each if cost < math.inf)
         most = min(2 * finite or 1.0, LARGEST_COST)
         classes = [
@@ -53,7 +53,7 @@ class Priced:
         return Priced(snapshot, model, Problem(classes, snapshot.roots))
 
     def input_choice(self) -> Choice:
-        """The input's own e-nodes wherever they are on offer. The rest has no meaning."""
+        """The choice that reproduces the input. It is arbitrary in all other e-classes."""
         own = {node for _, node in self.snapshot.origin}
         classes = [
             [Option(node not in own, option.children) for node, option in zip(*pair, strict=True)]
@@ -62,7 +62,7 @@ class Priced:
         return tree(Problem(classes, self.problem.roots))
 
     def region(self, choice: Choice) -> Region:
-        """With its effects chained, as in the snapshot. What the input has too keeps its order."""
+        """The chosen program, with effects chained. Ops of the input keep their order."""
         used = set(self.problem.used(choice))
         starts = [eclass for eclass, _ in self.snapshot.origin if eclass in used]
         builder = Builder(self.snapshot.parameters)

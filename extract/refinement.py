@@ -1,6 +1,11 @@
-"""Local search under the cost of whole programs, which knows what node costs cannot: fusion.
+"""Refinement: local search under the whole-program cost, which accounts for fusion.
 
-A change is judged on a window of the program around it, so that the work stays linear.
+Node costs cannot tell whether a value is stored. Say an e-class holds both `s * dot(a, b)` and
+`dot(s * a, b)`: which is cheaper depends on the neighbours that the multiply can fuse with.
+Refinement switches to the other e-node, prices a window of the program around it before and after,
+and keeps the switch if the cost fell. Windows and a work budget keep the time linear.
+
+`cross` takes its changes from another extraction, and `descend` tries one e-node at a time.
 """
 
 from __future__ import annotations
@@ -23,10 +28,10 @@ Change = list[tuple[int, int]]  # e-classes and their new positions, children fi
 
 _MARGIN = 24  # e-classes of a window, beyond those that change
 _MOST_USERS = 16  # of one e-class, to look at for a window
-# The budget, in nodes of windows.
+# The work budget, counted in the nodes of the windows that are priced.
 _WORK_FOR_AN_OP = 41
 _RENEWED_WORK = 1800
-_RECALLS_FOR_AN_EVALUATION = 10
+_CACHE_HITS_PER_EVALUATION = 10
 _NOTABLE_GAIN = 0.01  # of the whole cost; it renews the budget
 _MOST_SWEEPS = 3
 _LEAST_SIZE = 1 / 64  # of the largest tensor, for a value to be worth trying single e-nodes on
@@ -47,20 +52,20 @@ class Refinement:
         return self._selection.choice
 
     def cross(self, other: Choice) -> None:
-        """Takes over each separate difference of `other` that is better, the largest first."""
+        """Crossover: adopts each independent difference of `other` that helps, largest first."""
         changes = self._differences(other)
         for change in sorted(changes, key=lambda each: -max(self._size(c) for c, _ in each)):
             self._try(change)
 
     def descend(self) -> None:
-        """Tries single e-nodes."""
+        """Hill climbing, by switching one e-node at a time."""
         for _ in range(_MOST_SWEEPS):
             gains = [self._try([move]) for move in self._moves() if self._selection.uses[move[0]]]
             if not any(gains) or self._work <= 0:
                 return
 
     def _moves(self) -> list[tuple[int, int]]:
-        """For the large values, the most promising first, and none that doubles the node costs."""
+        """The switches to try: of large values, best first, and none that doubles node costs."""
         selection, most = self._selection, abs(self._problem.cost(self.choice))
         sizes = {eclass: self._size(eclass) for eclass in self._problem.used(self.choice)}
         least = _LEAST_SIZE * max(sizes.values(), default=0)
@@ -90,7 +95,7 @@ class Refinement:
         return self._priced.snapshot.classes[eclass][self.choice[eclass]]
 
     def _differences(self, other: Choice) -> list[Change]:
-        """Differences belong together if they meet in an e-class that only one side uses."""
+        """The differences from `other`, grouped by the e-classes that only one choice uses."""
         problem, uses = self._problem, self._selection.uses
         theirs = problem.used(other)
         shared = {eclass for eclass in theirs if uses[eclass]}
@@ -134,14 +139,14 @@ class Refinement:
         return False
 
     def _switch(self, change: Change, touched: set[int]) -> int:
-        """How many steps were made before one would have closed a cycle."""
+        """Applies `change` until a switch would close a cycle. Returns how many were made."""
         for made, (eclass, position) in enumerate(change):
             if not self._selection.switch(eclass, position, touched):
                 return made
         return len(change)
 
     def _surroundings(self, centre: Sequence[int]) -> set[int]:
-        """The nearest used e-classes that could fuse: none with several results or one of them."""
+        """The used e-classes near `centre` that could fuse: no tuples and no projections."""
         order = [eclass for eclass in centre if self._is_plain(eclass)]
         seen = set(order)
         for eclass in order:
@@ -166,7 +171,7 @@ class Refinement:
             yield from islice(users, _MOST_USERS)
 
     def _cost(self, window: set[int]) -> float:
-        """Of the used part of `window`, whose other operands are given and whose uses are kept."""
+        """The cost of `window` as a region: outside operands are inputs, outside uses results."""
         selection = self._selection
         nodes = {c: self._node(c) for c in sorted(window) if selection.uses[c]}
         nodes = {
@@ -178,7 +183,7 @@ class Refinement:
         kept = [eclass for eclass in nodes if selection.uses[eclass] > inside[eclass]]
         key = tuple((eclass, self.choice[eclass]) for eclass in nodes), tuple(kept)
         if key in self._costs:
-            self._work -= len(nodes) // _RECALLS_FOR_AN_EVALUATION + 1
+            self._work -= len(nodes) // _CACHE_HITS_PER_EVALUATION + 1
             return self._costs[key]
         given = [eclass for eclass in inside if eclass not in nodes]
         builder = Builder(self._node(eclass).tensor for eclass in given)

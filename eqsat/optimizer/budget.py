@@ -1,4 +1,4 @@
-"""What saturation may spend, and why it stopped."""
+"""The limits on saturation, and the reasons for which it stops."""
 
 from __future__ import annotations
 
@@ -34,7 +34,7 @@ class Limits:
 
 
 class StopReason(StrEnum):
-    """In order of precedence: a program reports the last that any of its bodies met."""
+    """Why saturation stopped. If a program's e-graphs differ, it reports the last listed."""
 
     SATURATED = "saturated"
     ROUND_LIMIT = "round limit"

@@ -1,4 +1,4 @@
-"""Saturates and extracts each function, each part of a large one, and each body inside."""
+"""The optimizer's passes. `Optimizer.optimized` lists them in order."""
 
 from __future__ import annotations
 
@@ -26,7 +26,7 @@ from eqsat.progress import report_progress, step_of
 
 
 class Saturations:
-    """Equal regions share one e-graph, from which any cost model and extractor can choose."""
+    """A cache of saturated e-graphs by region, which cost models and extractors can share."""
 
     def __init__(self, rules: Iterable[Rule], fast_math: bool, limits: Limits) -> None:
         self.seconds = 0.0
@@ -35,7 +35,7 @@ class Saturations:
         self._runs: dict[Region, Saturation] = {}
 
     def deadline(self) -> float:
-        """For work that starts now, as a reading of `time.monotonic`."""
+        """The `time.monotonic` reading at which work that starts now must stop."""
         seconds = self._limits.seconds
         return math.inf if seconds is None else time.monotonic() + seconds
 
@@ -47,7 +47,7 @@ class Saturations:
         return self._runs[region]
 
     def whole(self, body: Region) -> Snapshot:
-        """One e-graph of the top level. For a body that is cut into parts, this is new work."""
+        """One e-graph of a body's top level. A partitioned body has to be saturated anew."""
         return self.of(simplified(body), self.deadline()).snapshot
 
 
@@ -58,7 +58,7 @@ class Extraction(NamedTuple):
 
 
 class Optimizer:
-    """Once its time is up, it leaves the rest of the program as it is."""
+    """Runs the passes on function bodies. Past the deadline, it saturates no more regions."""
 
     def __init__(self, saturations: Saturations, model: CostModel, method: Method) -> None:
         self.extractions: list[Extraction] = []
@@ -75,28 +75,44 @@ class Optimizer:
         return StopReason.gravest(self._reasons)
 
     def optimized(self, body: Region) -> Region:
-        # Rules may have found a predicate's value, or made a new invariant.
-        result = simplified(self._with_inner_bodies(body))
+        """The cheapest equivalent found for a function's body. The passes, in order:
+
+        1. Control-flow simplification, with CSE and dead-code elimination. It comes first because
+           inlining branches and hoisting invariants bring ops into one region, where rules see
+           them.
+        2. Partitioning cuts a large region into parts, which bounds the size of each e-graph.
+        3. Equality saturation applies the rules to the region, or to each part.
+        4. Extraction picks the cheapest program of that e-graph, or else keeps its input.
+        5. Steps 1 to 5 run on each nested body. They follow the enclosing region, so that no time
+           goes to a body that extraction has dropped.
+        6. Control-flow simplification runs again, since rules may have folded a predicate or made a
+           value loop-invariant.
+        7. The verifier checks the result. The input is kept if it is cheaper as a whole, since each
+           step above saw only a piece of it.
+        """
+        result = simplified(self._optimized_region(body))
         report_progress("checking the result", 0.0)
         verify(result)
         return min(result, body, key=self._model.program_cost)
 
-    def _with_inner_bodies(self, region: Region) -> Region:
+    def _optimized_region(self, region: Region) -> Region:
+        """Steps 1 to 5, memoized so that equal bodies are optimized once."""
         if region not in self._done:
             start = simplified(region)
             if is_large(start):
-                outer, self.is_cut = improved_in_parts(start, self._cheapest), True
+                outer, self.is_cut = improved_in_parts(start, self._saturate_and_extract), True
             else:
-                outer = self._cheapest(start)
+                outer = self._saturate_and_extract(start)
             inner = dict.fromkeys(outer.inner_regions(), outer)
             for number, body in enumerate(inner):
                 with step_of("optimizing loops and branches", number, len(inner)):
-                    inner[body] = self._with_inner_bodies(body)
+                    inner[body] = self._optimized_region(body)
             nodes = (n.with_regions(map(inner.__getitem__, n.attrs.regions)) for n in outer.nodes)
             self._done[region] = replace(outer, nodes=tuple(nodes)) if inner else outer
         return self._done[region]
 
-    def _cheapest(self, region: Region) -> Region:
+    def _saturate_and_extract(self, region: Region) -> Region:
+        """Steps 3 and 4."""
         if self._is_late():
             return region
         run = self._saturations.of(region, self._deadline)
@@ -106,7 +122,7 @@ class Optimizer:
         chosen = priced.region(solution.choice)
         self.extractions.append(Extraction(run, solution, chosen))
         self._reasons.add(run.stop_reason)
-        self._is_late()  # in which case the extraction was cut short
+        self._is_late()  # records the time limit if it cut the extraction short
         return min(unchained(chosen), region, key=self._model.program_cost)
 
     def _is_late(self) -> bool:

@@ -26,7 +26,7 @@ class Result:
 
     @cached_property
     def egraph(self) -> Snapshot:
-        """Of the entry function's top level."""
+        """The saturated e-graph of the entry function's top level."""
         return self._saturate()
 
     def __repr__(self) -> str:

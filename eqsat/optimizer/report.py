@@ -1,4 +1,4 @@
-"""What an optimization did."""
+"""The report of an optimization: sizes, costs, the stop reason and statistics by rule."""
 
 from __future__ import annotations
 
@@ -43,13 +43,13 @@ class Report:
     cost_before: float
     cost_after: float
     seconds: float
-    rules: Mapping[str, RuleUse]  # those that matched
+    rules: Mapping[str, RuleUse]  # only the rules that matched
     given_up: tuple[str, ...]  # the rules with too many matches to look for
     _derive: Callable[[], Mapping[str, int]] = field(repr=False, compare=False)
 
     @cached_property
     def used(self) -> Mapping[str, int]:
-        """By rule, the applications that lead to the chosen program. This saturates once more."""
+        """How often each rule is applied to derive the result. This replays saturation."""
         return self._derive()
 
     @property

@@ -8,7 +8,7 @@ from eqsat.ir.snapshot import Snapshot
 
 
 def write_dot(snapshot: Snapshot, chosen: Region) -> str:
-    """A box for each e-class, in which the e-nodes of `chosen` are filled."""
+    """The e-graph as dot text: a cluster for each e-class, with `chosen`'s e-nodes filled."""
     used = used_nodes(snapshot, chosen)
     lines = ["digraph egraph {", "  compound=true; newrank=true; node [shape=box]"]
     edges = []

@@ -49,7 +49,7 @@ def used_nodes(snapshot: Snapshot, region: Region) -> set[tuple[int, int]]:
 
 
 def _key(node: Node, operands: Ints) -> Hashable:
-    """Bodies are left out, since each is optimized apart."""
+    """The identity of an e-node without its bodies, since those are optimized separately."""
     inner = node.attrs["node"] if node.op == "effect" else node
     attributes = tuple(value for name, value in inner.attrs.items() if name != "regions")
     return inner.op, attributes, operands

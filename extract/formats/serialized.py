@@ -21,13 +21,13 @@ class NamedProblem:
     node_names: list[list[str]]
 
     def choices(self, choice: Choice) -> dict[str, str]:
-        """For the e-classes that the roots need, children first."""
+        """The chosen e-node's name for each e-class that the roots need, children first."""
         used = self.problem.used(choice)
         return {self.class_names[c]: self.node_names[c][choice[c]] for c in used}
 
 
 def read_egraph(source: Source) -> NamedProblem:
-    """Leaves out the e-nodes that are subsumed, cost infinity, or have no finite term."""
+    """The e-graph, less e-nodes that are subsumed, cost infinity or have no finite term."""
     try:
         data = json.loads(source.text, parse_int=float)
     except json.JSONDecodeError as error:
@@ -95,7 +95,7 @@ def _problem(data: Any) -> NamedProblem:
 
 
 def write_egraph(priced: Priced) -> str:
-    """A child is named by the first e-node of its e-class."""
+    """The e-graph as JSON. A child is named by the first e-node of its e-class."""
     classes = priced.snapshot.classes
     nodes = {
         f"{eclass}.{position}": {

@@ -1,4 +1,4 @@
-"""What a cost model is."""
+"""The base class of cost models."""
 
 from __future__ import annotations
 
@@ -11,7 +11,7 @@ from eqsat.ir.types import Type
 
 
 class CostModel(ABC):
-    """Neither `node_cost` nor `block_cost` includes the bodies of loops and the like."""
+    """Prices nodes and regions. `node_cost` and `block_cost` exclude nested bodies."""
 
     name: str
 
@@ -23,12 +23,12 @@ class CostModel(ABC):
         """The cost of one node, not knowing its neighbours. It guides the search."""
 
     def block_cost(self, region: Region) -> float:
-        """The cost of the nodes of a region together. It has the last word."""
+        """The cost of a region's nodes together. It decides among the search's candidates."""
         return sum(self.node_cost(node, region.operand_types(node)) for node in region.nodes)
 
     @property
     def is_additive(self) -> bool:
-        """Whether the node costs are the whole truth."""
+        """Whether a region's cost is the sum of its node costs."""
         return type(self).block_cost is CostModel.block_cost
 
     def bodies_cost(self, node: Node, runs: Sequence[float]) -> float:
@@ -44,6 +44,6 @@ class CostModel(ABC):
         self._program_costs.clear()
 
     def total_cost(self, region: Region) -> float:
-        """`program_cost`, for a region that is not worth remembering."""
+        """The cost of a region and its nested bodies. `program_cost` memoizes this."""
         bodies = sum(self.bodies_cost(node, runs) for node, runs in body_runs(region))
         return self.block_cost(region) + bodies

@@ -1,4 +1,4 @@
-"""The cost models that count something of each op."""
+"""The cost models that count ops, flops or bytes."""
 
 from __future__ import annotations
 
@@ -11,7 +11,7 @@ from eqsat.ir.work import PRODUCTS, bytes_moved, step_count
 
 
 class SizeCost(CostModel):
-    """Ops as the printed text has them, so a body counts once however often it runs."""
+    """The number of ops in the printed text. A body counts once, however often it runs."""
 
     name = "size"
 

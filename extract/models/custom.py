@@ -24,7 +24,7 @@ from eqsat.ir.types import DType, Type, parts_of
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Value:
-    """Within a program, an operand is the very object that an earlier op has as a result."""
+    """A tensor. Within a program, an operand is the same object as its producer's result."""
 
     shape: tuple[int, ...]
     dtype: np.dtype[Any]
@@ -134,7 +134,7 @@ def _guarded(action: Callable[[], Any], failure: str) -> Any:
 
 
 def _run_file(path: str) -> dict[str, Any]:
-    """It may import the files beside it."""
+    """Runs a Python file, which may import its siblings, and returns its globals."""
     before = sys.path
     sys.path = [*before, os.path.dirname(os.path.abspath(path))]
     try:

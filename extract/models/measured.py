@@ -49,7 +49,7 @@ def _machine() -> str:
 
 
 def _isolated(region: Region, kernel: Kernel) -> Region:
-    """Numbered from the root down, so that equal kernels of different programs are equal."""
+    """The kernel as a region, numbered canonically so that equal kernels share a timing."""
     inputs = set(kernel.inputs)
     order: dict[int, None] = {}
     stack = [kernel.root]

@@ -1,4 +1,4 @@
-"""How often the bodies of a region run."""
+"""Trip counts: how often each nested body of a region runs."""
 
 from __future__ import annotations
 
@@ -18,7 +18,7 @@ _Known = Sequence[Array | None]
 
 
 def assumed_runs(node: Node, operand_types: Sequence[Type]) -> list[float]:
-    """For each body of a node whose operands are unknown."""
+    """The estimated runs of each body of a node whose operands are unknown."""
     bodies = len(node.attrs.regions)
     if node.op == "while":
         return [ASSUMED_TRIPS + 1, ASSUMED_TRIPS]
@@ -57,7 +57,7 @@ def _known_scalars(region: Region, arguments: _Known) -> _Known:
 
 
 def _trip_count(loop: Node, state: _Known) -> int | None:
-    """Of a loop that compares two integers, whose difference changes by equal steps."""
+    """The trip count, if the condition compares integers whose difference has a constant step."""
     condition, body = loop.attrs.regions
     test = condition.nodes[condition.results[0]]
     if test.op != "compare":

@@ -1,6 +1,10 @@
-"""Bottom-up extraction. The cheapest e-class is settled first, which rules out cycles.
+"""Greedy bottom-up extraction, by Knuth's generalization of Dijkstra's algorithm.
 
-A negative cost counts as zero here.
+An e-node enters a priority queue once all its children are settled, and the cheapest one in the
+queue settles its e-class. That rules out cycles. A negative cost counts as zero here.
+
+`tree` and `greedy` differ in an e-node's total. If every op costs 1 and `x` is free, then
+`add(sin(exp(x)), cos(exp(x)))` has a tree cost of 5, and a DAG cost of 4, with `exp` paid once.
 """
 
 from __future__ import annotations
@@ -17,9 +21,9 @@ _CHUNK = 2048
 def settle(
     problem: Problem, total: Callable[[int, Option], float], given: Iterable[int] = ()
 ) -> Iterator[tuple[int, int, float]]:
-    """Each e-class with a finite term, but for the `given`: its cheapest position, and the total.
+    """Yields (e-class, cheapest position, total) for e-classes with a finite term, but not `given`.
 
-    `total` is asked about an e-node only after all its children have been yielded.
+    `total` is called on an e-node only after all its children have been yielded.
     """
     classes, settled = problem.classes, set(given)
     missing = [[len(option.children) for option in options] for options in classes]
@@ -48,7 +52,7 @@ def settle(
 
 
 def tree(problem: Problem, given: Mapping[int, int] | None = None) -> Choice:
-    """Pays for an e-class at each use. The `given` ones keep their choice, and are free."""
+    """Extraction by tree cost. The `given` e-classes keep their choice, and are free."""
     given = given or {}
     choice = [given.get(eclass, 0) for eclass in range(len(problem.classes))]
     totals = [0.0] * len(choice)
@@ -72,7 +76,7 @@ class _Term(NamedTuple):
 
 
 def greedy(problem: Problem) -> Choice:
-    """Pays once for what the operands of an e-node share."""
+    """Extraction by DAG cost: a subterm that an e-node's operands share is paid for once."""
     choice = [0] * len(problem.classes)
     terms: dict[int, _Term] = {}
     costs: list[float] = []  # of each settled e-class's own e-node
@@ -91,7 +95,7 @@ def greedy(problem: Problem) -> Choice:
 
 
 def _with_bit(chunks: tuple[int, ...], number: int) -> tuple[int, ...]:
-    """`number` is above every bit that is already set."""
+    """The bit set with `number` added, which must be above every bit already set."""
     last, bit = divmod(number, _CHUNK)
     chunks += (0,) * (last + 1 - len(chunks))
     return (*chunks[:last], chunks[last] | 1 << bit)

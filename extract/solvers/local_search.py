@@ -1,6 +1,9 @@
-"""Improves a choice one e-class at a time, by the exact change in the sum of its costs.
+"""Local search: switches one e-class at a time, by the exact change in DAG cost.
 
-This finds what bottom-up choices miss: that separate users could share one form of a value.
+Reference counts tell which e-nodes a switch brings in and which it frees. This finds sharing
+between separate users, which greedy extraction misses. Say the roots are A = {f(P), g(Q)} and B =
+{h(Q)}, where P costs 2, Q costs 3 and each op 1. Greedy picks f(P), for a total of 7. But B pays
+for Q anyway, so switching to g(Q) adds 1 and frees 3, for a total of 5.
 """
 
 from __future__ import annotations
@@ -15,7 +18,11 @@ _HORIZON = 96  # e-classes that one move may touch, which keeps a sweep linear
 
 
 def improve(problem: Problem, start: Choice) -> Choice:
-    """A move brings in unused e-classes as `start` has them, and then as they best reuse others."""
+    """A choice that is no dearer than `start`, by hill climbing.
+
+    A move may bring in unused e-classes. They first have the e-nodes of `start`, and in a second
+    descent the e-nodes that best reuse what is already paid for.
+    """
     choice = _descend(problem, start)
     reusing = _descend(problem, tree(problem, {c: choice[c] for c in problem.used(choice)}))
     if not is_cheaper(problem.cost(reusing), problem.cost(choice)):
@@ -51,7 +58,7 @@ class Move(NamedTuple):
 
 
 class Selection:
-    """A choice that changes, and how often each e-class is used."""
+    """A mutable choice, with a reference count for each e-class."""
 
     def __init__(self, problem: Problem, start: Choice) -> None:
         self.classes = problem.classes
@@ -75,14 +82,14 @@ class Selection:
         return [position for position in positions if position != self.choice[eclass]]
 
     def preview(self, eclass: int, position: int) -> Move | None:
-        """The costs that would come and go with a switch, unless it reaches too far."""
+        """The costs that a switch would add and remove, or None if it exceeds the horizon."""
         changes: dict[int, int] = {}
         added = self._count(self.classes[eclass][position], +1, changes, _HORIZON)
         removed = self._count(self.chosen(eclass), -1, changes, _HORIZON)
         return Move(added, removed) if len(changes) <= _HORIZON else None
 
     def switch(self, eclass: int, position: int, touched: set[int] | None = None) -> bool:
-        """Fails if it would close a cycle. `touched` gains the e-classes whose uses it counts."""
+        """Chooses an e-node, unless that closes a cycle. Recounted e-classes join `touched`."""
         option = self.classes[eclass][position]
         if not self._lower_below(eclass, option):
             return False
@@ -111,7 +118,7 @@ class Selection:
         return total
 
     def _lower_below(self, eclass: int, option: Option) -> bool:
-        """Makes the levels fit `option`, unless it needs `eclass` itself."""
+        """Updates the topological levels for `option`. False if it depends on `eclass` itself."""
         level, above, pending = self._level[eclass], set[int](), list(option.children)
         while pending:
             child = pending.pop()

@@ -1,4 +1,4 @@
-"""Extraction as a problem on numbers alone."""
+"""The extraction problem, reduced to costs and e-class numbers."""
 
 from __future__ import annotations
 
@@ -17,6 +17,8 @@ _NOISE = 1e-12
 
 
 class Option(NamedTuple):
+    """An e-node, as a solver sees it."""
+
     cost: float
     children: Ints  # distinct e-classes
 
@@ -29,7 +31,7 @@ class Solution(NamedTuple):
 
 @dataclass(frozen=True)
 class Problem:
-    """Every e-class has a finite term. Costs are finite, and may be zero or negative."""
+    """An e-graph with costs. Each e-class has a finite term; costs are finite, of any sign."""
 
     classes: Sequence[Sequence[Option]]
     roots: Ints
@@ -66,10 +68,10 @@ class Problem:
         return self.children_first(choice, self.roots)
 
     def cost(self, choice: Choice) -> float:
-        """Each e-node that the roots need, counted once."""
+        """The DAG cost: each e-node that the roots need, counted once."""
         return sum(self.classes[eclass][choice[eclass]].cost for eclass in self.used(choice))
 
 
 def is_cheaper(cost: float, other: float) -> bool:
-    """By more than the rounding of a sum."""
+    """Whether `cost` is below `other` by more than rounding error."""
     return cost + _NOISE * abs(cost) < other

@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterable, Mapping
 
 
 def reach(starts: Iterable[int], successors: Callable[[int], Iterable[int]]) -> list[int]:
-    """Breadth first."""
+    """The vertices reachable from `starts`, in breadth-first order."""
     order = list(dict.fromkeys(starts))
     seen = set(order)
     for each in order:

@@ -1,4 +1,4 @@
-"""Rewrites of `if` and `case`. Each gives None where it has nothing to do."""
+"""Simplifications of `if` and `case`. Each returns None if it does not apply."""
 
 from __future__ import annotations
 
@@ -7,6 +7,7 @@ from eqsat.optimizer.control_flow.control_op import ControlOp
 
 
 def known_branch(control: ControlOp) -> Region | None:
+    """The branch that always runs, if the selector is constant or all branches are equal."""
     selector = control.constants[control.selector[0]]
     if len(set(control.regions)) == 1:
         return control.regions[0]

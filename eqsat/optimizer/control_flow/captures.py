@@ -1,4 +1,4 @@
-"""The rewrite that loops and branches share."""
+"""Simplification of the values that a loop or a branch captures."""
 
 from __future__ import annotations
 
@@ -7,7 +7,7 @@ from eqsat.optimizer.control_flow.control_op import ControlOp
 
 
 def drop_needless_captures(control: ControlOp) -> ControlOp | None:
-    """Those that are unread or repeated, and constants, which rules then see inside."""
+    """Drops unread and duplicate captures, and sinks constants to where rules see them."""
     read = {value for region in control.regions for value in region.results}
     read.update(x for region in control.regions for node in region.nodes for x in node.operands)
     first: dict[int, int] = {}

@@ -1,4 +1,4 @@
-"""The constants that a loop or a branch may take inside, or be decided by."""
+"""Constant propagation, to decide branches and to sink constants into bodies."""
 
 from __future__ import annotations
 

@@ -23,7 +23,7 @@ def split_operands(op: str, operands: Ints) -> tuple[Ints, Ints]:
 
 @dataclass(frozen=True)
 class ControlOp:
-    """The regions take the `arguments`: a loop's state, and then the captures."""
+    """A `while`, `if` or `case`. Its regions take `arguments`: loop state, then captures."""
 
     builder: Builder
     constants: Constants
@@ -31,7 +31,7 @@ class ControlOp:
     selector: Ints
     arguments: Ints
     regions: tuple[Region, ...]
-    known: tuple[int | None, ...]  # each result of the original op, unless this one still makes it
+    known: tuple[int | None, ...]  # the original op's results; None if this op still makes one
 
     @property
     def state_size(self) -> int:
@@ -42,12 +42,12 @@ class ControlOp:
         return range(self.state_size, len(self.arguments))
 
     def results(self, made: Iterable[int]) -> Ints:
-        """Those of the original op, given those of this one."""
+        """The results of the original op, given the results `made` by this one."""
         rest = iter(made)
         return tuple(next(rest) if value is None else value for value in self.known)
 
     def without_results(self, values: Mapping[int, int]) -> ControlOp:
-        """For results, by position, that are known to be these values."""
+        """This op without the results at these positions, which are known to be `values`."""
         positions = range(len(self.regions[-1].results))
         kept = [position for position in positions if position not in values]
         first = 1 if self.op == "while" else 0
@@ -59,7 +59,7 @@ class ControlOp:
     def with_arguments(
         self, kept: Sequence[int], substitutes: Mapping[int, int | Literal]
     ) -> ControlOp:
-        """With the arguments at the positions `kept`.
+        """This op with only the arguments at the positions `kept`.
 
         Any other that a region reads needs a substitute: a kept position, or a constant.
         """

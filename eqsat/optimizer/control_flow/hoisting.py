@@ -1,6 +1,6 @@
-"""Computes before a loop what is the same on every trip.
+"""Loop-invariant code motion.
 
-No op traps, so it is safe to do so for a loop that then makes no trip.
+No op traps, so hoisting is safe even out of a loop that runs zero times.
 """
 
 from __future__ import annotations
@@ -15,7 +15,7 @@ from eqsat.ir.rewriter import map_nodes
 from eqsat.ir.types import Ints, TupleType
 from eqsat.optimizer.control_flow.control_op import ControlOp
 
-# As fast as the load of a stored result.
+# Ops that are as fast to recompute as their result is to load.
 _CHEAP = VIEWS | {"constant", "iota", "convert", "compare", "select", "and", "or", "not"}
 _CHEAP |= {"add", "subtract", "multiply", "negate"}
 
@@ -56,8 +56,11 @@ def _reading(region: Region, builder: Builder, places: dict[int, int]) -> Region
 
 
 def _worth_hoisting(region: Region, state_size: int) -> list[int]:
-    """Views stay, since they fuse into their readers. So do cheap ops that would store more than
-    they read, such as a mask made of iotas."""
+    """The loop-invariant values that are worth storing before the loop.
+
+    Views stay, since they fuse into their readers. So do cheap ops that would store more than they
+    read, such as a mask made of iotas.
+    """
     parameters = range(state_size, len(region.parameters))
     bytes_read = {value: region.parameters[value].bytes for value in parameters}  # of invariants
     chosen = []
@@ -76,7 +79,7 @@ def _worth_hoisting(region: Region, state_size: int) -> list[int]:
 
 
 def _is_movable(node: Node) -> bool:
-    """A loop might not end, and a barrier is there to hold things in place."""
+    """Whether `node` may be speculated. A loop might not end, and a barrier forbids motion."""
     inner = (each for region in node.attrs.regions for each in region.nodes)
     return (
         node.op not in ("while", "barrier")

@@ -1,4 +1,4 @@
-"""Removes the state, results and captures that nothing needs, through all loops and branches."""
+"""Dead-code elimination across loops and branches: of loop state, results and captures."""
 
 from __future__ import annotations
 
@@ -13,7 +13,7 @@ _Need = tuple["_Body", int]  # a value of that body
 
 
 def without_unneeded(region: Region) -> Region:
-    """A value is needed if it reaches a result, an effect or a condition, on any later trip."""
+    """Keeps the live values: those that reach a result, an effect or a condition on any trip."""
     outermost = _Body(region, None)
     pending = [*outermost.effects(), *((outermost, result) for result in region.results)]
     while pending:
@@ -93,11 +93,11 @@ class _Control:
     def sources_of_result(self, position: int) -> Iterator[_Need]:
         self.kept_results.add(position)
         yield from ((body, body.region.results[position]) for body in self.makers)
-        # A loop may make no trip.
+        # A loop that runs zero times returns its initial state.
         yield from ((body, position) for body in self.conditions)
 
     def rebuilt(self, builder: Builder, values: dict[int, int]) -> dict[int, int]:
-        """The value of each result that is kept."""
+        """Appends the pruned op to `builder`, and returns its results by their old positions."""
         arguments, results = sorted(self.kept_arguments), sorted(self.kept_results)
         regions = [body.rebuilt(arguments, [0]) for body in self.conditions]
         regions += [body.rebuilt(arguments, results) for body in self.makers]

@@ -1,4 +1,4 @@
-"""Rewrites of `while`. Each gives None where it has nothing to do."""
+"""Simplifications of `while`. Each returns None if it does not apply."""
 
 from __future__ import annotations
 
@@ -9,7 +9,7 @@ from eqsat.optimizer.control_flow.control_op import ControlOp
 
 
 def no_trips(control: ControlOp) -> Region | None:
-    """A region that returns the initial state, if that is all that the loop does."""
+    """A region that returns the initial state, if the condition is pure and false on entry."""
     condition = control.regions[0]
     at_entry = Constants(condition.nodes, (control.constants[value] for value in control.arguments))
     goes_on = at_entry[condition.results[0]]
@@ -19,6 +19,7 @@ def no_trips(control: ControlOp) -> Region | None:
 
 
 def capture_unchanging_state(control: ControlOp) -> ControlOp | None:
+    """Turns loop-invariant state into captures."""
     body = control.regions[1]
     inside = Constants(body.nodes)
 

@@ -1,7 +1,7 @@
-"""Applies the rewrites of loops and branches, from the inside out, until none has work.
+"""Simplifies loops and branches to a fixed point, innermost first.
 
-What is needed flows backward, and what is constant forward. One pass follows either along the
-whole program, so the number of passes does not grow with a chain of loops.
+Liveness flows backward and constants flow forward. One pass propagates either through the whole
+program, so the number of passes does not grow with a chain of loops.
 """
 
 from __future__ import annotations
@@ -22,7 +22,7 @@ from eqsat.optimizer.control_flow.hoisting import hoist_invariants
 from eqsat.optimizer.control_flow.liveness import without_unneeded
 from eqsat.progress import report_progress
 
-# What finds a region that can stand for the whole op, and the rewrites that keep the op.
+# Pairs: a function that finds a region to inline in place of the op, and rewrites that keep it.
 _OF_LOOPS = (
     loops.no_trips,
     (loops.capture_unchanging_state, drop_needless_captures, hoist_invariants),
@@ -31,11 +31,11 @@ _OF_BRANCHES = branches.known_branch, (branches.forward_captures, drop_needless_
 
 
 def simplified(region: Region) -> Region:
-    """Also without dead and repeated ops."""
-    return _finished(region, {}, is_outermost=True)
+    """The region with simplified control flow, after CSE and dead-code elimination."""
+    return _fixed_point(region, {}, is_outermost=True)
 
 
-def _finished(region: Region, done: dict[Region, Region], is_outermost: bool = False) -> Region:
+def _fixed_point(region: Region, done: dict[Region, Region], is_outermost: bool = False) -> Region:
     region, before = without_redundancy(region), None
     while any(node.op in CONTROL for node in region.nodes) and region != before:
         before, sweep = region, _Sweep(region, done)
@@ -46,7 +46,7 @@ def _finished(region: Region, done: dict[Region, Region], is_outermost: bool = F
 
 
 class _Sweep:
-    """Copies a region, and rewrites each loop and branch to the end before it goes on."""
+    """One forward pass: copies a region, and takes each loop and branch to a fixed point."""
 
     def __init__(self, region: Region, done: dict[Region, Region]) -> None:
         self.builder = Builder(region.parameters)
@@ -82,6 +82,6 @@ class _Sweep:
 
     def _inner(self, region: Region) -> Region:
         if region not in self._done:
-            result = self._done[region] = _finished(region, self._done)
+            result = self._done[region] = _fixed_point(region, self._done)
             self._done[result] = result
         return self._done[region]

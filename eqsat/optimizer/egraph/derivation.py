@@ -1,7 +1,7 @@
-"""Which applications of rules lead from a program to one that was extracted.
+"""Explanations: the rule applications that lead from the input to an extracted program.
 
-Saturation is deterministic, so it records nothing. To explain, it runs again and copies each step
-into `Proofs`.
+Saturation records no proofs. It is deterministic, so this replays it and mirrors each step in
+`Proofs`.
 """
 
 from __future__ import annotations
@@ -56,7 +56,7 @@ class _Recorder:
         return [terms[result] for result in region.results]
 
     def match(self, premises: Premises, head: Hashable, operands: Ints) -> int:
-        """A term that the e-graph has only by way of an e-node with equal operands."""
+        """Adds a term that is congruent to an e-node, and notes that congruence as a premise."""
         enode, term = self.proofs.lookup(head, operands), self.proofs.add(head, operands)
         assert enode is not None
         premises.append((enode, term))

@@ -22,7 +22,7 @@ from eqsat.optimizer.egraph.labelling import Unlabelled, label
 OP_NAMES = tuple(OPS)
 OP_IDS = {name: number for number, name in enumerate(OP_NAMES)}
 _CONSTANT = OP_IDS["constant"]
-# These tell rules how a constant is laid out, as that it repeats or is a diagonal.
+# Not subsumed by a constant, since they show rules its structure: a repetition or a diagonal.
 _NEVER_HIDDEN = ("constant", "broadcast", "iota", "compare", "select")
 _NEAR = 64  # values of the input that are at most this far apart share a window
 
@@ -46,7 +46,7 @@ def words(*groups: Iterable[object]) -> str:
 
 
 class ENode(NamedTuple):
-    """Each part is a variable or a number of egglog's."""
+    """An e-node in egglog's syntax. Each field is a variable or an integer literal."""
 
     op: str
     attrs: str
@@ -91,7 +91,7 @@ class EGraph:
         if arity not in self._constructors:
             self._constructors.add(arity)
             self.engine.run(f"(constructor {name} (i64 i64 {words(['T'] * arity)}) T)")
-            # An e-class with a known value is finished: its other e-nodes are hidden from rules.
+            # An e-class with a constant needs no more rewriting, so subsume its other e-nodes.
             node = ENode.any(arity).call(name)
             facts = [f"(= e (N0 {_CONSTANT} c))", f"(= e {node})"]
             facts += (f"(!= op {OP_IDS[op]})" for op in _NEVER_HIDDEN)
@@ -102,11 +102,11 @@ class EGraph:
         return node.call(self.constructor(len(node.operands)))
 
     def supersede(self, old: ENode, new: ENode | None) -> str:
-        """An action that has `old` hidden from rules, unless it turns out to be `new` itself."""
+        """An action that subsumes `old`, hiding it from rules, unless it is congruent to `new`."""
         return f"(superseded {self._name(old)} {self._name(new or ENode('-1', '-1', []))})"
 
     def _name(self, node: ENode) -> str:
-        """A term that is equal for equal e-nodes, and not for others of their e-class."""
+        """A term that identifies the e-node itself, where egglog only identifies its e-class."""
         if (arity := len(node.operands)) not in self._names:
             self._names.add(arity)
             self.engine.run(f"(constructor Name{arity} (i64 i64 {words(['T'] * arity)}) Name)")

@@ -1,4 +1,4 @@
-"""The few things that eqsat asks of egglog, through its low-level bindings."""
+"""A thin wrapper of egglog's low-level bindings."""
 
 from __future__ import annotations
 
@@ -40,21 +40,21 @@ class Engine:
         del self._egraph
 
     def run(self, program: str) -> list[Any]:
-        """Keep `program` short: egglog 13 parses in quadratic memory."""
+        """Runs egglog commands. Keep `program` short: egglog 13 parses in quadratic memory."""
         return self._egraph.run_program(*self._egraph.parse_program(program))
 
     def step(self, ruleset: str) -> None:
         self.run(f"(run {ruleset} 1)")
 
     def step_together(self, rulesets: Sequence[str]) -> None:
-        """This rebuilds the e-graph once, and not after each."""
+        """Runs the rulesets in one iteration, so that the e-graph is rebuilt only once."""
         self._combinations += 1
         name = f"together{self._combinations}"
         self.run(f"(unstable-combined-ruleset {name} {' '.join(rulesets)})")
         self.step(name)
 
     def insert(self, relation: str, rows: Iterable[Sequence[int]]) -> None:
-        """Through a file, which loads many times as fast as commands do."""
+        """Adds rows to a relation through a file, which loads many times faster than commands."""
         try:
             with tempfile.NamedTemporaryFile("w", prefix="eqsat-") as facts:
                 facts.write("".join("\t".join(map(str, row)) + "\n" for row in rows))
@@ -73,7 +73,7 @@ class Engine:
         return dict(output.sizes)
 
     def integer_rows(self, relation: str) -> list[tuple[int, ...]]:
-        """Unlike `tables`, this does not copy the rest of the e-graph."""
+        """The rows of a relation of integers. Unlike `tables`, this does not copy the e-graph."""
         if not (size := self.size(relation)):
             return []
         (output,) = self.run(f"(print-function {relation} {size})")

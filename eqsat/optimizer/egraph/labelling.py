@@ -1,4 +1,4 @@
-"""Numbers e-classes by their content, so that no later choice depends on an id of egglog's."""
+"""Canonical numbering of e-classes by content, so that no later choice depends on egglog's ids."""
 
 from __future__ import annotations
 
@@ -18,11 +18,11 @@ class Unlabelled(NamedTuple):
     attrs: Attrs
     operands: Sequence[Hashable]
     eclass: Hashable
-    is_hidden: bool  # from rules
+    is_hidden: bool  # subsumed, so that no rule matches it
 
 
 def label(nodes: Sequence[Unlabelled], region: Region, inputs: Mapping[int, Hashable]) -> Snapshot:
-    """Goes up by height, and orders each level by op, attribute values and operand labels."""
+    """The snapshot of `nodes`, numbered bottom-up by height, then op, attributes and operands."""
     labels: dict[Hashable, int] = {}
     classes: list[list[Node]] = []
     attrs_text = cache(repr)

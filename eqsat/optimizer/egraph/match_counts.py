@@ -1,7 +1,12 @@
-"""Bounds the matches of a pattern without finding them.
+"""An upper bound on a pattern's matches, without e-matching.
 
 A deep pattern has millions of matches in a dense e-graph of a thousand e-nodes, and egglog cannot
-be stopped within a search.
+be stopped within a search. The bound is a dynamic program over the pattern: in each e-class, sum
+over the e-nodes with the right op the product of their operands' counts. Repeated variables, types
+and attributes are ignored.
+
+For `add(multiply(a, b), multiply(c, d))`, an `add` whose operand e-classes hold 3 and 4 `multiply`
+e-nodes counts 12.
 """
 
 from __future__ import annotations
@@ -17,7 +22,7 @@ from eqsat.ir.types import Array
 from eqsat.optimizer.egraph.encoding import Interner
 from eqsat.optimizer.egraph.labelling import Unlabelled
 
-_COUNTLESS = 2.0**30  # keeps every sum exact, and so the same in any order
+_MOST_COUNTED = 2.0**30  # keeps every sum exact, and so the same in any order
 
 
 class Outline(NamedTuple):
@@ -56,7 +61,7 @@ class MatchCounts:
                     for column, operand in enumerate(outline.operands, 1):
                         if operand:
                             ways *= self._by_eclass(operand)[table[:, column]]
-                            np.minimum(ways, _COUNTLESS, out=ways)
+                            np.minimum(ways, _MOST_COUNTED, out=ways)
                     counts += np.bincount(table[:, 0], ways, self._eclass_count)
             self._counts[outline] = counts
         return self._counts[outline]

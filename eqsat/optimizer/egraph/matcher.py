@@ -1,14 +1,19 @@
-"""Answers the questions that a rewrite's search asks, and compiles the rewrite's right side.
+"""Applies one rewrite: e-matching in egglog, guards and type inference in Python.
 
-egglog finds the structure and Python decides on types and attributes, once for each distinct
-`key` of them. Three rules connect the two, so that nothing is merged before Python has checked
-its type and the scheduler has counted it:
+A match's `key` is its ops, attributes and types, and Python decides once for each distinct key.
+Three egglog rules connect the two sides, so that no union happens before Python has checked its
+type and the scheduler has counted it:
 
     ask:   the pattern                               -> (match key root x...), (need search key)
     join:  (match key root x...), (answer key ids)   -> (ready ids root x...)
     fire:  (ready ids root x...)                     -> build, union, (fired ids root x...)
 
-Most rewrites never get an answer, so the last two are compiled on the first.
+Take a rule that composes two transposes, and 100 matches that all have the same permutations and
+operand type. `ask` yields 100 `match` rows and one `need`. Python composes the permutations once,
+and inserts one `answer` with the `ids` of the new op, attributes and type. `join` makes 100 `ready`
+rows, and `fire` adds a transpose to each root's e-class.
+
+Most rewrites never get an answer, so `join` and `fire` are compiled at the first one.
 """
 
 from __future__ import annotations
@@ -42,7 +47,7 @@ class Matcher:
         self._id = egraph.fresh("")
 
     def answer(self) -> None:
-        """Decides on the keys that the search has found since the last call."""
+        """Evaluates the rewrite's guards and right side for each key that is new."""
         if self._keys_seen == len(self.search.keys):
             return
         start, egraph, rows = time.perf_counter(), self._egraph, []
@@ -67,7 +72,7 @@ class Matcher:
         self.seconds += time.perf_counter() - start
 
     def count_pending(self, sizes: Mapping[str, int]) -> None:
-        """Matches that have an answer and have not fired. No order of rules changes this."""
+        """Counts the answered matches that have not fired. Rule order does not affect this."""
         self.pending = sizes[f"ready{self._id}"] - sizes[f"fired{self._id}"]
 
     def _declare(self) -> None:

@@ -1,4 +1,4 @@
-"""The rewrites that are awake, grouped by when they may fire."""
+"""The compiled rewrites, grouped into the scheduler's phases."""
 
 from __future__ import annotations
 
@@ -51,11 +51,14 @@ class PhaseRewrites:
         pattern = Pattern(self._egraph, rewrite, rule.supersedes)
         if (search := self._searches.get(pattern.query)) is None:
             search = self._searches[pattern.query] = Search(self._egraph, pattern, self._join)
-            self._enlist(search, len(self._searches) - 1)
+            self._compile_ask(search, len(self._searches) - 1)
         self.matchers.append(Matcher(self._egraph, rule, rewrite, pattern, search))
 
-    def _enlist(self, search: Search, number: int) -> None:
-        """Reading a relation has a price, so searches share a few, and pad their keys to fit."""
+    def _compile_ask(self, search: Search, number: int) -> None:
+        """Compiles a search's `ask` rule.
+
+        Each read of a relation has an overhead, so searches share a few and pad their keys to fit.
+        """
         egraph, query = self._egraph, search.pattern.query
         width = max(_NARROWEST_KEY, 1 << len(query.key).bit_length())
         if width not in self._needs:
@@ -74,17 +77,17 @@ class PhaseRewrites:
         return {search: widths[search] for search in self.searches}
 
     def keep_only(self, searches: Collection[Search]) -> None:
-        """egglog cannot drop a rule, so those that stay move to a new ruleset."""
+        """Gives up all other searches. egglog cannot drop a rule, so this makes a new ruleset."""
         if all(search in searches for search in self.searches):
             return
         self._ask = self._egraph.ruleset()
         for number, search in enumerate(self._searches.values()):
             search.is_given_up = search not in searches
             if not search.is_given_up:
-                self._enlist(search, number)
+                self._compile_ask(search, number)
 
     def ready(self) -> list[Matcher]:
-        """Those that have matches pending."""
+        """Runs `ask` and `join`, and returns the matchers that have matches to fire."""
         engine, searches = self._egraph.engine, list(self._searches.values())
         engine.step(self._ask)
         for relation in self._needs.values():

@@ -1,4 +1,4 @@
-"""Congruence closure that remembers why it merged, which egglog does not."""
+"""Proof-producing congruence closure: it records the reason for each union, as egglog does not."""
 
 from __future__ import annotations
 
@@ -10,7 +10,7 @@ Head = Hashable  # an op with its attributes
 
 
 class Proofs:
-    """Terms are numbers. Each union adds an edge to a forest, so two equal terms have one path."""
+    """A union-find of numbered terms, and a proof forest with one path between equal terms."""
 
     def __init__(self) -> None:
         self._terms: list[tuple[Head, Ints]] = []
@@ -63,7 +63,7 @@ class Proofs:
             pending += ((user, self._twin(user), None) for user in users)
 
     def _link(self, term: int, other: int, reason: int | None) -> None:
-        """Turns the edges from `term` to its root around, so that it can hang from `other`."""
+        """Reroots the proof tree of `term` at `term`, and attaches it to `other`."""
         while True:
             edge, self._edges[term] = self._edges[term], (other, reason)
             if edge is None:
@@ -76,7 +76,10 @@ class Proofs:
             term = edge[0]
 
     def reasons(self, first: int, second: int, known: set[int]) -> Iterator[int]:
-        """Those of the unions that prove two terms equal. It skips the edges `known`, and adds."""
+        """The reasons of the unions that prove two terms equal. Each edge in `known` is skipped.
+
+        The edges that are visited are added to `known`.
+        """
         pending = [(first, second)]
         while pending:
             first, second = pending.pop()

@@ -1,7 +1,12 @@
-"""Runs rules in steps whose outcome does not depend on the order of the rules.
+"""The rule scheduler: saturation in steps whose outcome does not depend on rule order.
 
-Every rule of a step matches the same e-graph before any of them fires, and the budget is settled
-on the counts of those matches, since nothing can stop egglog half way through a step.
+A step takes the first `Phase` with matches that it can fire. All its rewrites match the same
+e-graph before any fires. egglog cannot be stopped within a step, so the node limit is enforced
+beforehand: a rewrite may add its matches times the e-nodes of its right side, and the largest
+demands are held back until the rest fit.
+
+With room for 100 e-nodes and demands of 10, 60 and 60, only the first rewrite fires. Ties are held
+back together, since choosing one would depend on rule order. Their matches stay pending.
 """
 
 from __future__ import annotations
@@ -36,7 +41,7 @@ T = TypeVar("T")
 
 
 class Recipe(NamedTuple):
-    """All that the e-graph after some number of steps depends on."""
+    """The inputs of saturation. With a number of steps, they determine the e-graph."""
 
     region: Region
     rules: Sequence[Rule]
@@ -60,7 +65,7 @@ class Saturation:
 def saturate(
     region: Region, rules: Sequence[Rule], limits: Limits, deadline: float = math.inf
 ) -> Saturation:
-    """`deadline` is a reading of `time.monotonic`."""
+    """Runs equality saturation on `region`. `deadline` is a reading of `time.monotonic`."""
     with Engine() as engine:
         run = _Run(engine, Recipe(region, rules, limits))
         reason = run.until_stopped(deadline)
@@ -92,7 +97,7 @@ class _Run:
         self.nodes_to_search = _SEARCHES_PER_NODE * max(self.node_limit, default_nodes)
         self.rounds = self.steps = 0
         self.phases = {phase: PhaseRewrites(self.egraph) for phase in Phase}
-        self.awake: set[Rewrite] = set()
+        self.compiled: set[Rewrite] = set()
         self.known_forms = 0
         self.next_count: float = _FIRST_COUNT
 
@@ -119,7 +124,7 @@ class _Run:
         return Saturation(snapshot, reason, self.rounds, uses, given_up, self.recipe, self.steps)
 
     def step(self) -> StopReason | None:
-        self._wake_rewrites()
+        self._compile_rewrites()
         nodes, eclasses = self.egraph.size()
         self._give_up_searches(crowding=(nodes - eclasses) * nodes / max(1, eclasses))
         reason = StopReason.SATURATED
@@ -141,8 +146,8 @@ class _Run:
             reason = StopReason.NODE_LIMIT
         return reason
 
-    def _wake_rewrites(self) -> None:
-        """A rewrite is compiled only once the e-graph has the ops of its pattern."""
+    def _compile_rewrites(self) -> None:
+        """Compiles each rewrite lazily, once the e-graph has the ops of its pattern."""
         arities = self.egraph.arities
         if (forms := sum(map(len, arities.values()))) == self.known_forms:
             return
@@ -150,19 +155,23 @@ class _Run:
         for rule in self.rules:
             for direction in rule.directions:
                 for rewrite in direction.rewrites(arities):
-                    if rewrite not in self.awake and rewrite.may_match(arities):
-                        self.awake.add(rewrite)
+                    if rewrite not in self.compiled and rewrite.may_match(arities):
+                        self.compiled.add(rewrite)
                         self.phases[Phase.of(rewrite)].add(rule, rewrite)
 
     def _give_up_searches(self, crowding: float) -> None:
-        """Matches multiply only as e-classes gain e-nodes, so they are counted as that goes on."""
+        """Bans the searches with the most matches, until the rest fit `match_limit`.
+
+        Matches multiply only as e-classes gain e-nodes. `crowding` measures that, and the counts
+        are taken again each time it has grown by a factor.
+        """
         if crowding < self.next_count:
             return
         self.next_count = crowding * _COUNT_INTERVAL
         counts, sizes = MatchCounts(self.egraph.read([])[0]), self.engine.sizes()
 
         def matches(search: Search) -> float:
-            # Several patterns are counted apart, so for them the matches so far say more.
+            # A multi-pattern's terms are counted apart, so its matches so far may exceed that.
             return max(sizes[search.table], sum(map(counts.matches, search.pattern.outlines)))
 
         demands = {
@@ -185,7 +194,7 @@ class _Run:
 
 
 def _within_budget(demands: Mapping[T, float], room: int) -> list[T]:
-    """Leaves out those that demand the most, equals together, until the rest fit."""
+    """The keys that fit in `room`, after dropping the largest demands, ties together."""
     while sum(demands.values()) > room:
         most = max(demands.values())
         demands = {each: demand for each, demand in demands.items() if demand < most}

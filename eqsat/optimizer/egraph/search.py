@@ -1,4 +1,4 @@
-"""Compiles the structure of a pattern to an egglog query. Rewrites of one structure share it."""
+"""E-matching: compiles a pattern to an egglog query, which rewrites of equal structure share."""
 
 from __future__ import annotations
 
@@ -21,7 +21,7 @@ class Query(NamedTuple):
 
 
 class Pattern:
-    """Its egglog variables are numbered by position, so equal structures give equal queries."""
+    """A left side as a query. Variables are numbered by position, so equal structures agree."""
 
     def __init__(self, egraph: EGraph, rewrite: Rewrite, keeps_roots: bool) -> None:
         """`keeps_roots` makes a match name each root's e-node, and not only its e-class."""
@@ -86,7 +86,7 @@ class Pattern:
         return eclass
 
     def _keep_near(self) -> None:
-        """Several patterns match values of the input that stand close together.
+        """Restricts the roots of a multi-pattern to values that are close together in the input.
 
         Otherwise a rule that merges two ops would go on to merge what it made, and the matches
         among n ops with one operand would grow as a power of n.

@@ -1,4 +1,4 @@
-"""A large region and a way to improve a small one in, the improved region out.
+"""Partitioning: a large region and an optimizer for small ones in, the optimized region out.
 
-It cuts at narrow points, so that no e-graph grows with the program. Start with `parts.py`.
+Cuts lie where few values are live, and no e-graph grows with the program. Start with `parts.py`.
 """

@@ -1,6 +1,7 @@
-"""Brings steps near what they read or what reads them, so that one part holds both.
+"""Code motion before partitioning: moves steps next to their operands or readers, into one part.
 
-A training step, for one, updates all its weights long after it has computed their gradients.
+For example, backpropagation updates all weights long after it computes their gradients. Each update
+moves up to its gradient, so that rules see the two together.
 """
 
 from __future__ import annotations
@@ -19,6 +20,7 @@ class StepSummary(NamedTuple):
 
 
 def local_order(steps: Sequence[StepSummary]) -> list[int]:
+    """A topological order of the steps, in which distant producers and readers are adjacent."""
     readers: list[list[int]] = [[] for _ in steps]
     for number, step in enumerate(steps):
         for source in step.sources:

@@ -1,7 +1,14 @@
-"""Improves a region part by part, from its first step to its last.
+"""Optimizes a large region in overlapping parts, from its first step to its last.
 
-Each part begins with the end of the improved part before it. So rules also match across a cut,
-and a constant or a layout that one part arrives at is known to the next.
+Each part begins with the tail of the optimized part before it. So rules also match across a cut,
+and a constant or a layout that one part arrives at is known to the next. With far smaller parts
+than the real ones:
+
+    input:    a = exp(x); b = negate(a) | c = negate(b); d = add(c, y)
+    part 1:   a = exp(x); b = negate(a)                   `a` is final; `b` is the overlap
+    part 2:   b = negate(a); c = negate(b); d = add(c, y) becomes d = add(a, y)
+
+Values from earlier parts are parameters, so a model's equal layers give equal parts.
 """
 
 from __future__ import annotations
@@ -18,7 +25,7 @@ from eqsat.progress import report_progress, step_of
 
 _LARGEST_WHOLE = 700  # nodes
 
-# In steps.
+# These sizes count steps, as `Skeleton` defines them.
 _LEAST_PART, _LEAST_UNIQUE_PART = 32, 256
 _CHOICE_OF_CUTS = 128
 _LEAST_OVERLAP, _MOST_OVERLAP = 8, 24
@@ -31,25 +38,29 @@ def is_large(region: Region) -> bool:
 
 
 def improved_in_parts(region: Region, improve: Callable[[Region], Region]) -> Region:
-    """`improve` sees each distinct part once."""
+    """The region with `improve` applied to each part, and called once for each distinct one."""
     source = Skeleton(region, pinned=set(region.results))
-    draft = _Draft(region, source)
+    stitcher = _Stitcher(region, source)
     solved: dict[Region, tuple[Region, Skeleton]] = {}
     start = 0
     while start < len(source.steps):
         stop = _next_cut(source, start, len(solved))
-        part, inputs = draft.take(start, stop)
+        part, inputs = stitcher.take(start, stop)
         if part not in solved:
             with step_of("optimizing", start, len(source.steps)):
                 solved[part] = (better := improve(part)), Skeleton(better)
         report_progress("optimizing", stop / len(source.steps))
-        draft.put(*solved[part], inputs)
+        stitcher.put(*solved[part], inputs)
         start = stop
-    return draft.finish()
+    return stitcher.finish()
 
 
 def _next_cut(source: Skeleton, start: int, distinct_parts: int) -> int:
-    """Small parts repeat sooner. But each e-graph has a fixed price, so they grow until they do."""
+    """Where the part that begins at `start` ends.
+
+    Small parts repeat sooner, but each e-graph has a fixed overhead. So the size doubles while
+    parts fail to repeat.
+    """
     doublings = max(0, distinct_parts - _PARTS_BEFORE_A_REPEAT)
     first = start + min(_LEAST_PART << doublings, _LEAST_UNIQUE_PART)
     if first + _CHOICE_OF_CUTS >= len(source.steps):
@@ -57,27 +68,30 @@ def _next_cut(source: Skeleton, start: int, distinct_parts: int) -> int:
     return source.best_cut(first, first + _CHOICE_OF_CUTS)
 
 
-class _Draft:
-    """A value is a position among the nodes of the region, followed by those of improved parts."""
+class _Stitcher:
+    """Cuts parts out of a region, and joins their optimized versions.
+
+    A value is an index into the region's nodes, followed by the nodes of the optimized parts.
+    """
 
     def __init__(self, region: Region, source: Skeleton) -> None:
         self._region = region
         self._source = source
         self._nodes = list(region.nodes)
         self._floating = set(source.floating)
-        self._successors: dict[int, int] = {}  # what stands for a value of the region by now
+        self._replacements: dict[int, int] = {}  # for the region's values
         self._finished: list[int] = []
         self._overlap: list[int] = []
-        self._awaited: list[int] = []  # values of the region that the part at hand gives out
+        self._live_out: list[int] = []  # the region's values that the current part returns
 
     def take(self, start: int, stop: int) -> tuple[Region, list[int]]:
         """The next part, and the values of its parameters."""
         values, last_reads = self._source.values(start, stop), self._source.last_reads
-        self._awaited = [v for v in self._awaited + values if last_reads.get(v, 0) >= stop]
-        return self._gather([], self._overlap + values, self._awaited)
+        self._live_out = [v for v in self._live_out + values if last_reads.get(v, 0) >= stop]
+        return self._gather([], self._overlap + values, self._live_out)
 
     def put(self, part: Region, skeleton: Skeleton, inputs: Sequence[int]) -> None:
-        """In place of what was taken last."""
+        """Puts `part` in place of the one that `take` last returned."""
         values = list(inputs)
 
         def append(_: int, node: Node, operands: Ints) -> int:
@@ -92,10 +106,12 @@ class _Draft:
         overlap = skeleton.values(cut)
         self._finished += (values[value] for value in skeleton.values(0, cut))
         self._overlap = [values[value] for value in overlap]
-        results = dict(zip(self._awaited, part.results, strict=True))
-        self._successors.update((old, values[new]) for old, new in results.items())
+        results = dict(zip(self._live_out, part.results, strict=True))
+        self._replacements.update((old, values[new]) for old, new in results.items())
         unfinished = set(overlap)
-        self._awaited = [old for old, new in results.items() if skeleton.anchors[new] in unfinished]
+        self._live_out = [
+            old for old, new in results.items() if skeleton.anchors[new] in unfinished
+        ]
 
     def finish(self) -> Region:
         parameters = range(len(self._region.parameters))
@@ -103,12 +119,12 @@ class _Draft:
         return without_redundancy(whole)
 
     def _current(self, values: Iterable[int]) -> list[int]:
-        return [self._successors.get(value, value) for value in values]
+        return [self._replacements.get(value, value) for value in values]
 
     def _gather(
         self, parameters: Iterable[int], members: Iterable[int], results: Iterable[int]
     ) -> tuple[Region, list[int]]:
-        """What the members read from outside is copied if it floats, and else a parameter."""
+        """A region of `members`, and its inputs. Floating operands are copied into it."""
         inputs = dict.fromkeys(parameters)
         operands_of: dict[int, list[int]] = {}
 

@@ -13,14 +13,14 @@ from eqsat.ir.types import TensorType, parts_of
 from eqsat.optimizer.partition.locality import NEAR, StepSummary, local_order
 
 _MOST_FLOATING = 32  # nodes behind one floating value
-_CONTEXT = 8  # steps
+_CONTEXT = 8  # steps before a cut, whose hash breaks ties
 
 
 class Skeleton:
-    """A step is a node with its projections, and a cut lies between two steps.
+    """A region as a list of steps: nodes with their projections. A cut lies between two steps.
 
-    Views and small expressions of constants are no steps. They float: each part that reads one
-    gets a copy, so that no cut hides them from the rules.
+    Views and small constant expressions are not steps. They float: each part that reads one
+    rematerializes it, so that no cut hides them from the rules.
     """
 
     def __init__(self, region: Region, pinned: Collection[int] = ()) -> None:
@@ -48,7 +48,7 @@ class Skeleton:
         self.last_reads = {anchor: step for step, anchor in self._reads}
 
     def _made(self, values: Iterable[int]) -> list[int]:
-        """The values of steps that these are, or are views of."""
+        """The results of steps that `values` are, or are views of."""
         anchors = (self.anchors[value] for value in values)
         return [anchor for anchor in anchors if anchor is not None and anchor in self._places]
 
@@ -60,7 +60,7 @@ class Skeleton:
         )
 
     def _floating_size(self, node: Node) -> int:
-        """0 for a node that does not float."""
+        """The size of the expression that is copied with `node`, or 0 if it does not float."""
         if node.op not in VIEWS:
             if any(self.anchors[operand] is not None for operand in node.operands):
                 return 0
@@ -73,7 +73,7 @@ class Skeleton:
         return [value for step in self.steps[start:stop] for value in step]
 
     def best_cut(self, first: int, last: int) -> int:
-        """The narrowest. Ties go by content, so that equal layers are cut in equal places."""
+        """The cut with the fewest live values. Ties go by content, so equal layers cut alike."""
         return min(range(first, last + 1), key=self._ranks.__getitem__)
 
     @cached_property

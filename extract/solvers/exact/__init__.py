@@ -1,1 +1,1 @@
-"""Extraction by integer programming: prune, split into independent parts, and solve each."""
+"""Extraction by integer linear programming (ILP). Start with `search.py`."""

@@ -1,4 +1,4 @@
-"""A part of a problem, with the numbering of the whole."""
+"""A subgraph of a problem, which keeps the problem's numbering."""
 
 from __future__ import annotations
 

@@ -1,4 +1,9 @@
-"""One part as an integer program for HiGHS. Cycles are cut off as solutions show them."""
+"""One part as an integer linear program for HiGHS, with lazy constraints against cycles.
+
+For a root A = {f(B), g(C)}, the constraints are A = f + g = 1, f <= B and g <= C, and the objective
+is the cost of the chosen e-nodes. If B = {h(A), k}, a solution may take the cycle f, h.
+`exclude_cycles` then adds A <= g + k and B <= g + k, and the solver runs again.
+"""
 
 from __future__ import annotations
 

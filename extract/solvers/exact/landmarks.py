@@ -16,7 +16,7 @@ _MOST_LANDMARKS = 4
 
 
 def landmarks(graph: Graph, found: Mapping[int, int], target: int) -> Iterator[list[_Node]]:
-    """Disjoint landmarks that the positions `found`, which give `target` no term, all miss."""
+    """Disjoint landmarks of `target` that the cyclic solution `found` violates."""
     nodes = [(eclass, position) for eclass, options in graph.items() for position in options]
     nodes.sort(key=lambda node: graph[node[0]][node[1]].cost)
     granted = list(found.items())

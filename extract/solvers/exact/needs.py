@@ -1,4 +1,4 @@
-"""Which e-classes every finite term of an e-class contains."""
+"""A must-analysis: the e-classes that every finite term of an e-class contains."""
 
 from __future__ import annotations
 
@@ -13,9 +13,10 @@ _MASK = (1 << _SPAN) - 1
 
 
 class Needs:
-    """A set is an integer, in which bit i is the e-class that ranks i places before its owner.
+    """The needed e-classes of each e-class, as a greatest fixed point.
 
-    The sets start as the terms of one choice, and shrink until every e-node agrees.
+    The sets start as the terms of one choice, and are intersected over all e-nodes until stable. A
+    set is an integer, in which bit i is the e-class that ranks i places before its owner.
     """
 
     def __init__(self, graph: Graph, choice: Choice) -> None:
@@ -41,7 +42,7 @@ class Needs:
                         stale.update(users[eclass])
 
     def below(self, owner: int, children: Iterable[int]) -> int:
-        """What an e-node of `owner` needs. It is odd if that includes `owner` itself."""
+        """The bit set that an e-node of `owner` needs. Bit 0 is set if it needs `owner` itself."""
         bits, rank = 0, self._rank[owner]
         for child in children:
             distance = rank - self._rank[child]

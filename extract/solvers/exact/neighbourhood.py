@@ -1,4 +1,4 @@
-"""A random piece of a problem around a choice, small enough to solve when the whole is not."""
+"""Large neighbourhood search: a random subproblem around a choice, small enough for the ILP."""
 
 from __future__ import annotations
 

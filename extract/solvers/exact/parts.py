@@ -1,4 +1,4 @@
-"""Makes a problem smaller without losing its optimum, and splits it into independent parts."""
+"""Presolve: prunes a problem without losing its optimum, and splits it into independent parts."""
 
 from __future__ import annotations
 
@@ -20,7 +20,7 @@ _MOST_RIVALS = 64  # that an e-node is compared with, which keeps a huge e-class
 
 @dataclass(frozen=True)
 class Part:
-    """The e-classes of `graph` come after the children that the current choice gives them."""
+    """A subproblem. `graph` is in topological order under the current choice, children first."""
 
     graph: Graph
     roots: Ints
@@ -33,7 +33,7 @@ class Part:
 
     @cached_property
     def has_rewards(self) -> bool:
-        """Whether using more can cost less."""
+        """Whether some cost is negative, so that using more e-nodes can cost less."""
         return any(o.cost < 0 for options in self.graph.values() for o in options.values())
 
     def simple_bound(self) -> float:
@@ -43,7 +43,7 @@ class Part:
 
 
 def split(whole: Part, choice: Choice) -> list[Part]:
-    """Parts whose costs add up. All keep the e-nodes of `choice`."""
+    """Independent parts of `whole`, whose costs add up. All keep the e-nodes of `choice`."""
     has_rewards = whole.has_rewards
     graph = whole.graph if has_rewards else _without_free_terms(whole.graph, choice)
     for _ in range(_MOST_PASSES):
@@ -73,7 +73,7 @@ def _without(options: dict[int, Option], dropped: set[int]) -> dict[int, Option]
 
 
 def _without_free_terms(graph: Graph, choice: Choice) -> Graph:
-    """An e-class whose chosen term costs nothing is settled, and no e-node needs to name it."""
+    """Fixes each e-class whose chosen term costs nothing, and removes the edges to it."""
     free: set[int] = set()
     for eclass, options in graph.items():
         cost, children = options[choice[eclass]]
@@ -90,7 +90,10 @@ def _without_free_terms(graph: Graph, choice: Choice) -> Graph:
 def _contenders(
     eclass: int, options: dict[int, Option], chosen: int, needs: Needs, has_rewards: bool
 ) -> dict[int, Option]:
-    """Drops e-nodes that need their own e-class, or all that a no dearer rival needs."""
+    """The e-class's e-nodes, without those that are always cyclic or are dominated.
+
+    An e-node is dominated if it needs all the children of a rival that costs no more.
+    """
     if len(options) == 1:
         return options
     kept: dict[int, Option] = {}
@@ -107,7 +110,7 @@ def _contenders(
 
 
 def _components(graph: Graph, required: set[int]) -> Iterator[Part]:
-    """An e-class that every choice uses joins its users only if a cycle can pass through both."""
+    """The connected components. Edges to `required` e-classes count only within a cycle."""
     edges = {eclass: children_of(options) for eclass, options in graph.items()}
     links: defaultdict[int, list[int]] = defaultdict(list)
     pairs = [(c, child) for c in graph for child in edges[c] if child not in required]

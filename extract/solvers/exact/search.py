@@ -1,4 +1,10 @@
-"""Solves the parts that it can, and then searches neighbourhoods of the others."""
+"""The ILP search: presolve, an integer program for each part, then large neighbourhood search.
+
+An e-class that every choice needs is paid for anyway, so the problem splits there. In a chain of
+ten layers whose outputs are all needed, each layer is a part: ten small programs instead of one
+large one. Parts are solved smallest first, while the `Effort` lasts. For the others, random
+neighbourhoods of the current choice are solved, and their gaps give the lower bound.
+"""
 
 from __future__ import annotations
 
@@ -21,11 +27,11 @@ _ENODES_A_SECOND = 400  # beyond which the solver is unlikely to get past its fi
 
 @dataclass(frozen=True, kw_only=True)
 class Effort:
-    """Without a deadline, the result does not depend on the machine."""
+    """Limits on the ILP search. Without a deadline, the result does not depend on the machine."""
 
-    largest_problem: int = _UNLIMITED  # that is even pruned, in e-nodes
-    largest_part: int  # that the solver gets
-    enodes: int  # of all those parts together
+    largest_problem: int = _UNLIMITED  # in e-nodes; a larger one is not even presolved
+    largest_part: int  # in e-nodes; a larger one does not go to the solver
+    enodes: int  # of all the parts that go to the solver
     solver_nodes: int  # of branch and bound, in one run
     runs: int  # for one part; each cuts off the cycles of the last
     neighbourhoods: int
@@ -109,7 +115,7 @@ def _solve(part: Part, choice: Choice, effort: Effort) -> tuple[float, bool]:
 def _search_neighbourhoods(
     problem: Problem, choice: Choice, open_classes: set[int], effort: Effort
 ) -> Choice:
-    """Neighbourhoods grow while the solver finishes them."""
+    """Large neighbourhood search. Neighbourhoods grow while the solver finishes them."""
     random, most = Random(0), _FIRST_NEIGHBOURHOOD
     for _ in range(effort.neighbourhoods):
         if effort.seconds <= 0:
@@ -125,7 +131,7 @@ def _search_neighbourhoods(
 
 
 def _focus(problem: Problem, choice: Choice, open_classes: set[int], random: Random) -> list[int]:
-    """Some number of used e-classes that are near each other in the e-graph."""
+    """A random cluster of used e-classes that are near each other in the e-graph."""
     used = open_classes.intersection(problem.used(choice))
 
     def neighbours(eclass: int) -> list[int]:
