@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
-import codecs
 import io
 import os
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from typing import IO, BinaryIO
+
+import webencodings
 
 from eqsat.errors import Error, Source
 
@@ -63,7 +64,7 @@ def decode(name: str, data: bytes) -> Source:
 
 def decode_chunks(name: str, chunks: Iterable[bytes]) -> Iterator[str]:
     """UTF-8, or UTF-16 with a byte order mark, as a PowerShell redirect writes it."""
-    return _with_plain_newlines(_decoded(name, iter(chunks)))
+    return _with_plain_newlines(_decoded(name, chunks))
 
 
 def text_chunks(text: str) -> Iterator[str]:
@@ -71,19 +72,14 @@ def text_chunks(text: str) -> Iterator[str]:
     return _with_plain_newlines(text[at : at + _CHUNK_SIZE] for at in starts)
 
 
-def _decoded(name: str, chunks: Iterator[bytes]) -> Iterator[str]:
-    chunk, line = next(chunks, b""), 1
-    is_wide = chunk.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
-    decoder = codecs.getincrementaldecoder("utf-16" if is_wide else "utf-8")()
-    chunk = chunk.removeprefix(codecs.BOM_UTF8)
+def _decoded(name: str, chunks: Iterable[bytes]) -> Iterator[str]:
+    line = 1
     try:
-        while chunk:
-            yield decoder.decode(chunk)
-            line += chunk.count(b"\n") if b"\n" in chunk else 0  # which is far quicker to tell
-            chunk = next(chunks, b"")
-        yield decoder.decode(b"", final=True)
+        for text in webencodings.iter_decode(chunks, "utf-8", errors="strict")[0]:
+            yield text
+            line += text.count("\n") if "\n" in text else 0  # which is far quicker to tell
     except UnicodeDecodeError as error:
-        line += error.object.count(b"\n", 0, error.start)
+        line += error.object[: error.start].decode(error.encoding).count("\n")
         raise Error(f"{name} is not UTF-8 or UTF-16 text: see line {line}") from None
 
 

@@ -1,5 +1,6 @@
 """The reader and the printer against MLIR's own, and against XLA."""
 
+import collections
 import importlib.util
 import io
 import re
@@ -7,6 +8,7 @@ import subprocess
 import sys
 from pathlib import Path
 
+import numpy as np
 import pytest
 from hypothesis import given
 
@@ -81,3 +83,13 @@ def test_results_are_those_of_xla(tmp_path):
     script = Path(__file__).with_name("against_xla.py")
     done = subprocess.run([sys.executable, script, tmp_path], capture_output=True, text=True)
     assert done.returncode == 0, done.stderr
+
+
+def test_an_export_opens_without_the_classes_of_its_pytrees(tmp_path):
+    jax = pytest.importorskip("jax")
+    pytest.importorskip("flatbuffers")
+    pair = collections.namedtuple("Pair", "x y")
+    jax.export.register_namedtuple_serialization(pair, serialized_name="tests.Pair")
+    exported = jax.export.export(jax.jit(lambda p: p.x - p.y))(pair(*np.float32([0, 0])))
+    (path := tmp_path / "exported").write_bytes(exported.serialize())
+    assert eqsat.interpret(eqsat.load(path), *np.float32([5, 3])) == 2

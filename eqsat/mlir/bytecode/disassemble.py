@@ -1,4 +1,7 @@
-"""A script that prints the MLIR bytecode on its standard input as text, through jaxlib."""
+"""A script that prints its standard input as MLIR text, through jaxlib.
+
+Its argument is the format: `bytecode`, or `export` for a serialized `jax.export`.
+"""
 
 import importlib
 import re
@@ -28,7 +31,15 @@ def make_context() -> Any:
     return context
 
 
-def _parse(bytecode: bytes) -> Any:
+def _bytecode_in_export(data: bytes) -> bytes:
+    # `jax.export.deserialize` also rebuilds pytrees, whose classes only the exporter knows.
+    schema = importlib.import_module("jax._src.export.serialization_generated")
+    return bytes(schema.Exported.GetRootAs(data).MlirModuleSerializedAsNumpy().data)
+
+
+def _parse(format: str, data: bytes) -> Any:
+    bytecode = _bytecode_in_export(data) if format == "export" else data
+    del data
     context = make_context()
     if b"StableHLO_v" in bytecode[:32]:  # the producer, which follows the magic and the version
         return _jaxlib("dialects.stablehlo").deserialize_portable_artifact(context, bytecode)
@@ -72,7 +83,7 @@ class _Output:
 
 
 if __name__ == "__main__":
-    module, output = _parse(sys.stdin.buffer.read()), _Output()
+    module, output = _parse(sys.argv[1], sys.stdin.buffer.read()), _Output()
     module.operation.walk(output.take_weight)
     module.operation.print(file=output)
     output.flush()

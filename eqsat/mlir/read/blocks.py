@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import itertools
 from collections.abc import Callable, Mapping, Sequence
-from typing import TYPE_CHECKING
 
 from lark import Token
 
@@ -16,6 +15,7 @@ from eqsat.ir.literal import Literal
 from eqsat.ir.nests import Nest, has_tuples, leaves, nested_like, spell
 from eqsat.ir.types import TensorType
 from eqsat.mlir.read.foreign import pass_through
+from eqsat.mlir.read.interfaces import ModuleFunctions
 from eqsat.mlir.read.names import TERMINATORS, unknown_syntax
 from eqsat.mlir.read.op_context import NotModelled, OpContext
 from eqsat.mlir.read.ops import CARRIERS
@@ -23,9 +23,6 @@ from eqsat.mlir.read.signatures import types_of
 from eqsat.mlir.syntax import attributes as read
 from eqsat.mlir.syntax.tree import Block, Operation, TokenError
 from eqsat.mlir.syntax.types import Written, fits
-
-if TYPE_CHECKING:
-    from eqsat.mlir.read.functions import Functions
 
 _SHARDINGS = frozenset(["mhlo.sharding", "sdy.sharding"])
 
@@ -41,7 +38,7 @@ def _key(use: Token) -> str:
 
 
 class BlockReader:
-    def __init__(self, functions: Functions, parameters: Sequence[TensorType]) -> None:
+    def __init__(self, functions: ModuleFunctions, parameters: Sequence[TensorType]) -> None:
         self.functions = functions
         self.unit = functions.unit
         self.builder = Builder(parameters)

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from typing import TYPE_CHECKING
 
 from lark import Token
 
@@ -12,14 +11,12 @@ from eqsat.ir.axes import check_axes
 from eqsat.ir.nests import Nest, has_tuples, leaves, nested_like, spell
 from eqsat.ir.ops.opaque import Foreign
 from eqsat.ir.types import Ints, OpaqueType, TensorType
+from eqsat.mlir.read.interfaces import EnclosingBlock
 from eqsat.mlir.read.verbatim import cut
 from eqsat.mlir.syntax import attributes as read
 from eqsat.mlir.syntax.dense import write_dense, write_element
 from eqsat.mlir.syntax.tree import Operation, position
 from eqsat.mlir.syntax.types import DYNAMIC, Leaf, Loose, carried, fits
-
-if TYPE_CHECKING:
-    from eqsat.mlir.read.blocks import BlockReader
 
 _SHAPE_OPERANDS = "indices_of_shape_operands"
 _SHAPE_PRESERVING = (
@@ -31,7 +28,10 @@ _SHAPE_PRESERVING = (
 
 
 def pass_through(
-    block: BlockReader, operation: Operation, operand_types: list[Token], result_types: list[Token]
+    block: EnclosingBlock,
+    operation: Operation,
+    operand_types: list[Token],
+    result_types: list[Token],
 ) -> Sequence[Nest[int]]:
     uses = list(operation.uses())
     values = [block.resolve(use) for use in uses]
@@ -76,7 +76,7 @@ def pass_through(
     return nested_like(results, block.builder.results(node))
 
 
-def _as_written(block: BlockReader, value: Nest[int], written: Loose, use: Token) -> Nest[int]:
+def _as_written(block: EnclosingBlock, value: Nest[int], written: Loose, use: Token) -> Nest[int]:
     """A scalar or a tensor of `index`, which was read as a plain tensor, under its own type."""
     if isinstance(value, tuple) or isinstance(block.builder.type(value), OpaqueType):
         return value
@@ -98,14 +98,14 @@ def _as_written(block: BlockReader, value: Nest[int], written: Loose, use: Token
     return block.builder.results(block.builder.add("opaque", foreign=foreign))[0]
 
 
-def _sizes_in(block: BlockReader, value: Nest[int]) -> Ints:
+def _sizes_in(block: EnclosingBlock, value: Nest[int]) -> Ints:
     if not isinstance(value, int) or not (sizes := block.constants.size_in(value)):
         raise Error("the shape of a result depends on the values of the arguments")
     return tuple(map(int, sizes.array().flat))
 
 
 def _result_types(
-    block: BlockReader,
+    block: EnclosingBlock,
     tokens: Sequence[Token],
     shapes: list[Ints],
     bound: dict[int, tuple[Token, Nest[TensorType]]],

@@ -38,7 +38,7 @@ class Functions:
         self.dialects = dialects
         self.calls = {name: self._calls(name) for name in unit.functions}
         self.dynamic: set[str] = set()
-        self.precedents: dict[object, Node] = {}  # by an op's form and its operands' types
+        self.precedents: dict[object, Node] = {}
         self._bodies: dict[object, Region] = {}
         self._ops = self._ops_read = 0
 

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from dataclasses import dataclass
+
 from lark import Token
 
 from eqsat.errors import shorten, suggest
@@ -24,22 +26,31 @@ _CLOSED_DIALECTS = ("stablehlo", "chlo", "func")  # eqsat knows every op that th
 _LOOKALIKES = ("mhlo", "vhlo", "thlo", "lmhlo")
 
 
-def is_known(name: str) -> bool:
-    return name in _KNOWN
+@dataclass(frozen=True)
+class KnownOps:
+    """Implements the parser's `Vocabulary`."""
 
+    added: tuple[str, ...]  # the ops that a front end reads beside StableHLO's
 
-def check_spelling(name: str, token: Token) -> None:
-    if name in _KNOWN:
-        return
-    if name == "HloModule":
-        raise TokenError(token, "this is XLA's HLO text; eqsat reads StableHLO")
-    dialect, _, stem = name.rpartition(".")
-    if dialect in _LOOKALIKES or (dialect and not suggest(dialect, _CLOSED_DIALECTS)):
-        return
-    # Compared without the dialect, whose shared letters would make any two ops look alike.
-    ranked = sorted(_KNOWN, key=lambda known: (known.startswith("stablehlo."), known))
-    by_stem = {known.rpartition(".")[2]: known for known in ranked}
-    raise TokenError(token, f"unknown op '{shorten(name)}'{suggest(stem, by_stem)}")
+    def is_known(self, name: str) -> bool:
+        return name in _KNOWN
+
+    def check_spelling(self, name: str, token: Token) -> None:
+        if name in _KNOWN:
+            return
+        if name == "HloModule":
+            raise TokenError(token, "this is XLA's HLO text; eqsat reads StableHLO")
+        dialect, _, stem = name.rpartition(".")
+        if dialect in _LOOKALIKES or (dialect and not suggest(dialect, _CLOSED_DIALECTS)):
+            return
+        # Compared without the dialect, whose shared letters would make any two ops look alike.
+        ranked = sorted(_KNOWN, key=lambda known: (known.startswith("stablehlo."), known))
+        by_stem = {known.rpartition(".")[2]: known for known in ranked}
+        raise TokenError(token, f"unknown op '{shorten(name)}'{suggest(stem, by_stem)}")
+
+    def blame(self, name: Token) -> None:
+        if name.value not in _KNOWN and name.value not in self.added:
+            raise unknown_syntax(name)
 
 
 def unknown_syntax(name: Token) -> TokenError:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any, TypeAlias
+from typing import Any, TypeAlias
 
 from lark import Token
 
@@ -13,12 +13,10 @@ from eqsat.ir.builder import Builder
 from eqsat.ir.building.tensor import Tensor
 from eqsat.ir.nests import Nest
 from eqsat.ir.types import DType, Ints, Kind, OpaqueType, TensorType
+from eqsat.mlir.read.interfaces import EnclosingBlock
 from eqsat.mlir.syntax import attributes as read
 from eqsat.mlir.syntax.tree import Block, Operation, TokenError
 from eqsat.mlir.syntax.types import Leaf, Written
-
-if TYPE_CHECKING:
-    from eqsat.mlir.read.blocks import BlockReader
 
 _REQUIRED = object()
 # Hints to other compilers, on which no result depends.
@@ -44,7 +42,7 @@ class NotModelled(Exception):
 class OpContext:
     """Reading takes items away, so that any left over can be refused."""
 
-    block: BlockReader
+    block: EnclosingBlock
     builder: Builder
     operation: Operation  # as it was written
     nested_operands: list[Nest[int]]

@@ -40,7 +40,7 @@ def read_module(
     collecting = gc.isenabled()
     gc.disable()  # it would scan the growing tree again and again, and find nothing
     try:
-        units = split_units(lines, parse_items(source.text, dialects, PARSING.report))
+        units = split_units(lines, parse_items(source.text, dialects.syntax, PARSING.report))
         functions = [
             f
             for i, unit in enumerate(units)

@@ -10,7 +10,6 @@ from collections.abc import Callable, Container, Iterator, Mapping
 
 from lark import Token
 
-from eqsat.mlir.read.names import is_known
 from eqsat.mlir.syntax.one_line import ONE_LINE
 from eqsat.mlir.syntax.patterns import COMMENT, LOCATION, STRING, VALUE, end_of_brackets
 from eqsat.mlir.syntax.tree import TokenError, make_token
@@ -43,7 +42,10 @@ _SHARDING_SYNTAX = re.compile(rf"{_GAP}(?:[\w=,]++|([<\[{{]))")
 
 
 def tokens(
-    text: str, literals: Mapping[str, str], expected: Callable[[], Container[str]]
+    text: str,
+    literals: Mapping[str, str],
+    expected: Callable[[], Container[str]],
+    is_known: Callable[[str], bool],
 ) -> Iterator[Token]:
     """`literals` has the terminal for each fixed text, and `expected` those that may come next."""
     end = 0

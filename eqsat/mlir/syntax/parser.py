@@ -5,6 +5,7 @@ from __future__ import annotations
 import io
 import sys
 from collections.abc import Callable
+from dataclasses import dataclass
 from functools import cache
 from importlib.resources import files
 from typing import Any
@@ -13,11 +14,10 @@ import lark
 from lark import Lark, Token, UnexpectedToken
 
 from eqsat.cache import cached_bytes
-from eqsat.mlir.read.dialects import Dialects
-from eqsat.mlir.read.names import check_spelling, is_known, unknown_syntax
 from eqsat.mlir.syntax.lexer import tokens
 from eqsat.mlir.syntax.tree import Definition, Operation, TokenError, position
-from eqsat.mlir.syntax.tree_builder import OP_NAME, mark_ends
+from eqsat.mlir.syntax.tree_builder import OP_NAME, TreeBuilder, mark_ends
+from eqsat.mlir.syntax.vocabulary import Vocabulary
 from eqsat.parsing import unexpected
 
 _TOKENS_BETWEEN_REPORTS = 4096
@@ -36,53 +36,62 @@ _TERMINAL_NAMES = {
 }
 
 
+@dataclass(frozen=True)
+class Syntax:
+    vocabulary: Vocabulary
+    grammars: tuple[str, ...]  # packages whose grammar.lark extends this one's
+    builder: type[TreeBuilder]
+
+
 def parse_items(
-    text: str, dialects: Dialects, report: Callable[[float], None]
+    text: str, syntax: Syntax, report: Callable[[float], None]
 ) -> list[Operation | Definition]:
     """All that stands at the top level. `report` is told the share of the text that is done."""
-    parser = _parser(dialects)
+    parser = _parser(syntax)
     literals = {terminal.pattern.value: terminal.name for terminal in parser.terminals}
     run = parser.parse_interactive("")
     try:
-        for number, token in enumerate(tokens(text, literals, run.choices), 1):
+        found = tokens(text, literals, run.choices, syntax.vocabulary.is_known)
+        for number, token in enumerate(found, 1):
             run.feed_token(token)
             if not number % _TOKENS_BETWEEN_REPORTS:
                 report(position(token) / len(text))
         last = Token("$END", "", len(text.rstrip()))
         items: list[Operation | Definition] = run.feed_token(last)
     except UnexpectedToken as error:
-        _blame_op(run.parser_state.value_stack, dialects)
+        _blame_op(run.parser_state.value_stack, syntax.vocabulary)
         error.interactive_parser = run
         raise TokenError(error.token, unexpected(parser, error, _TERMINAL_NAMES)) from None
     except TokenError as error:
         if not error.token:  # the lexer found no token
-            _blame_op(run.parser_state.value_stack, dialects)
+            _blame_op(run.parser_state.value_stack, syntax.vocabulary)
         raise
     mark_ends(items, len(text))
     return items
 
 
-def _blame_op(stack: list[Any], dialects: Dialects) -> None:
+def _blame_op(stack: list[Any], vocabulary: Vocabulary) -> None:
     """Text that does not parse is likely the syntax of an op that eqsat does not know."""
     names = [item for item in stack if isinstance(item, Token) and item.type == OP_NAME]
     # An op's name is checked only once the next token is read, which may itself be the error.
     match stack:
         case [*_, Token(type="NAME") as name] if "." in name:
-            check_spelling(name, name)
+            vocabulary.check_spelling(name, name)
             names.append(name)
-    if names and not is_known(names[-1].value) and names[-1].value not in dialects.readers:
-        raise unknown_syntax(names[-1])
+    if names:
+        vocabulary.blame(names[-1])
 
 
 @cache
-def _parser(dialects: Dialects) -> Lark:
-    paths = (files(package) / "grammar.lark" for package in (__package__, *dialects.grammars))
+def _parser(syntax: Syntax) -> Lark:
+    paths = (files(package) / "grammar.lark" for package in (__package__, *syntax.grammars))
     grammar = "".join(path.read_text(encoding="utf-8") for path in paths)
 
     def build() -> bytes:
         saved = io.BytesIO()
-        Lark(grammar, parser="lalr", lexer="basic", transformer=dialects.builder()).save(saved)
+        builder = syntax.builder(syntax.vocabulary)
+        Lark(grammar, parser="lalr", lexer="basic", transformer=builder).save(saved)
         return saved.getvalue()
 
-    key = grammar, repr(dialects.builder), lark.__version__, sys.version
+    key = grammar, repr(syntax), lark.__version__, sys.version
     return Lark.load(io.BytesIO(cached_bytes(map(str.encode, key), build)))

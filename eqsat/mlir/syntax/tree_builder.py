@@ -7,7 +7,6 @@ from typing import Any
 
 from lark import Token, v_args
 
-from eqsat.mlir.read.names import check_spelling
 from eqsat.mlir.syntax.attributes import integer, unquote
 from eqsat.mlir.syntax.one_line import take_apart
 from eqsat.mlir.syntax.special_forms import Attributes, SpecialForms
@@ -20,6 +19,7 @@ from eqsat.mlir.syntax.tree import (
     Typed,
     position,
 )
+from eqsat.mlir.syntax.vocabulary import Vocabulary
 
 OP_NAME = "OP_NAME"  # the type of a token once it is known to name an op in pretty form
 _SHORT_NAMES = {
@@ -48,6 +48,10 @@ def _unique(entries: Iterable[Any]) -> dict[str, Any]:
 @v_args(inline=True)
 class TreeBuilder(SpecialForms):
     """One method for each rule of the grammar."""
+
+    def __init__(self, vocabulary: Vocabulary) -> None:
+        super().__init__()
+        self._vocabulary = vocabulary
 
     def _collect(self, *items: Any) -> list[Any]:
         return list(items)
@@ -125,14 +129,14 @@ class TreeBuilder(SpecialForms):
         dictionary: Attributes,
         signature: Signature,
     ) -> Operation:
-        check_spelling(unquote(token), token)
+        self._vocabulary.check_spelling(unquote(token), token)
         attributes = _unique([*(properties or {}).items(), *(dictionary or {}).items()])
         return Operation(unquote(token), token, operands, signature, attributes, [], regions or [])
 
     def op_name(self, token: Token) -> Token:
         # Checked at once: an unknown op's own syntax would give a less helpful error.
         token.value = _SHORT_NAMES.get(token, token.value)
-        check_spelling(token.value, token)
+        self._vocabulary.check_spelling(token.value, token)
         token.type = OP_NAME
         return token
 

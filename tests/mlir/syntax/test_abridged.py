@@ -47,6 +47,15 @@ def test_a_character_or_a_line_break_may_span_two_chunks():
     assert "".join(decode_chunks("", (bytes([byte]) for byte in data))) == "é\n€\n"
 
 
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-16-le", "utf-16-be"])
+def test_a_byte_order_mark_gives_the_encoding_and_bad_bytes_their_line(encoding):
+    data = "\ufeff\u010a\r\né\n".encode(encoding)
+    assert "".join(decode_chunks("", (bytes([byte]) for byte in data))) == "\u010a\né\n"
+    for chunks in [[data + b"\xdc\xdc"], [data, b"\xdc\xdc"]]:
+        with pytest.raises(eqsat.Error, match="f is not UTF-8 or UTF-16 text: see line 3"):
+            list(decode_chunks("f", chunks))
+
+
 def test_runs_of_one_byte_keep_their_lengths():
     texts = [
         program(f'dense<"0x{"07" * size}">', f"tensor<{size}xi8>").replace("@main", f"@f{size}")
