@@ -28,6 +28,7 @@ FAMILIES = {
     "Windows": ops.windows,
     "With a body": ops.bodies,
     "Algorithms": ops.numerical,
+    "Linear algebra": ops.linear_algebra,
     "Control": ops.control,
 }
 READ_ONLY = {

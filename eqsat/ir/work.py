@@ -6,13 +6,13 @@ import math
 from collections.abc import Sequence
 
 from eqsat.ir.graph import Node
-from eqsat.ir.ops import ELEMENTWISE, VIEWS
+from eqsat.ir.ops import ELEMENTWISE, LINEAR_ALGEBRA, VIEWS
 from eqsat.ir.ops.contraction import DotShape
 from eqsat.ir.types import TensorType, Type, parts_of
 
 # They only hand values on.
 CARRIERS = frozenset(["parameter", "project", "barrier", "effect", "while", "if", "case"])
-PRODUCTS = frozenset(["dot", "convolution", "cholesky", "triangular_solve"])
+PRODUCTS = LINEAR_ALGEBRA | {"dot", "convolution"}
 _READS_A_PART = VIEWS | {"dynamic_slice", "gather"}
 
 
@@ -32,10 +32,8 @@ def step_count(node: Node, operand_types: Sequence[Type]) -> float:
         case "convolution":
             kernel = operands[1]
             return result.size * math.prod(kernel.shape[axis] for axis in attrs["rhs_axes"][1:])
-        case "cholesky":
-            return first.size * first.shape[-1] / 6
-        case "triangular_solve":
-            return result.size * first.shape[-1] / 2
+        case op if op in LINEAR_ALGEBRA:
+            return math.prod(first.shape[:-2]) * _matrix_steps(node, operands)
         case "reduce" | "reduce_with" | "cumulate":
             return first.size
         case "reduce_window" | "reduce_window_with":
@@ -53,6 +51,44 @@ def step_count(node: Node, operand_types: Sequence[Type]) -> float:
         case "random_bits":
             return math.prod(attrs["shape"])
     return result.size if node.op in ELEMENTWISE else 0
+
+
+def _matrix_steps(node: Node, operands: Sequence[TensorType]) -> float:
+    """The leading terms of the multiply-adds for one matrix, with LAPACK's algorithms."""
+    short, long = sorted(operands[0].shape[-2:])
+    sides = math.prod(operands[-1].shape[-2:])  # the elements of a right-hand side
+    elimination = short**2 * (long / 2 - short / 6)
+
+    def orthogonal_factor(rows: int, columns: int, reflectors: int) -> float:
+        return reflectors * (
+            2 * rows * columns - (rows + columns - 2 * reflectors / 3) * reflectors
+        )
+
+    match node.op:
+        case "cholesky":
+            return elimination / 2
+        case "triangular_solve":
+            return sides * short / 2
+        case "lu_solve":
+            return sides * short
+        case "solve":
+            return elimination + sides * short
+        case "matrix_inverse":
+            return elimination + short**3
+        case "householder" | "eigvalsh":
+            return 2 * elimination
+        case "householder_product":
+            return orthogonal_factor(long, short, operands[1].shape[-1])
+        case "qr":
+            return 2 * elimination + orthogonal_factor(*parts_of(node.type)[0].shape[-2:], short)
+        case "eigh":
+            return 7 * elimination
+        case "svdvals":
+            return short**2 * (long + short / 3)
+        case "svd":
+            columns = long if node.attrs["full"] else short
+            return short**2 * (long + 3 * short) + orthogonal_factor(long, columns, short)
+    return elimination  # lu, and the determinants
 
 
 def bytes_moved(node: Node, operand_types: Sequence[Type]) -> int:

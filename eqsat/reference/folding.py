@@ -9,7 +9,7 @@ from typing import Any
 
 from eqsat.ir.graph import Attrs
 from eqsat.ir.literal import Literal
-from eqsat.ir.ops import ELEMENTWISE, OPS, VIEWS
+from eqsat.ir.ops import ELEMENTWISE, LINEAR_ALGEBRA, OPS, VIEWS
 from eqsat.ir.ops.contraction import DotShape
 from eqsat.ir.ops.windows import Sliding
 from eqsat.ir.types import TensorType, as_tensor
@@ -47,6 +47,6 @@ def _work(op: str, operands: Sequence[TensorType], attrs: Attrs, result: TensorT
             return result.size * operands[1].size // max(1, operands[1].shape[attrs["rhs_axes"][0]])
         case "reduce_window":
             return math.prod(Sliding.of(attrs).padded(operands[0].shape))
-        case "cholesky" | "triangular_solve":
-            return result.size * operands[0].shape[-1]
+        case _ if op in LINEAR_ALGEBRA:
+            return max(result.size, operands[0].size) * min(operands[0].shape[-2:])
     return 0

@@ -17,6 +17,7 @@ from eqsat.reference.bodies import BODIES, Body
 from eqsat.reference.contraction import CONTRACTIONS
 from eqsat.reference.elementwise import ELEMENTWISE
 from eqsat.reference.layout import LAYOUT
+from eqsat.reference.linear_algebra import LINEAR_ALGEBRA
 from eqsat.reference.numerical import NUMERICAL
 
 
@@ -31,6 +32,7 @@ SEMANTICS: dict[str, Callable[..., Any]] = {
     **CONTRACTIONS,
     **BODIES,
     **NUMERICAL,
+    **LINEAR_ALGEBRA,
     "random_bits": _random_bits,
     "barrier": lambda *xs: list(xs),
 }

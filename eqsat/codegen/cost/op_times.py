@@ -10,8 +10,9 @@ from collections.abc import Sequence
 
 from eqsat.codegen.schedule.fusion import POINTWISE, gemm_shape
 from eqsat.ir.graph import Node
+from eqsat.ir.ops import LINEAR_ALGEBRA
 from eqsat.ir.ops.contraction import DotShape
-from eqsat.ir.types import DType, Kind, Type
+from eqsat.ir.types import DType, Kind, TensorType, Type
 from eqsat.ir.work import step_count, tensors
 
 LANES = 8
@@ -39,7 +40,9 @@ _F64_OPS = dict.fromkeys(
     ["sin", "cos", "tan", "erf", "erfc", "erf_inv", "power", "lgamma"], _LIBRARY_CALL
 )
 _INTEGER_OPS = {"divide": _SCALAR_OP, "remainder": _SCALAR_OP, "power": _SCALAR_OP}
-_STEPS = {"convolution": _GEMM_FMA, "cholesky": 0.2, "triangular_solve": 0.2, "fft": 0.2}
+_STEPS = {"convolution": _GEMM_FMA, "fft": 0.2}
+_SPECTRAL = ("eigh", "eigvalsh", "svd", "svdvals")  # much of their work is bound by memory
+_HALF_SPEED_ORDER = 100  # of a matrix that is factorized at half the speed of a GEMM
 
 _CACHE_BYTES = 1 << 20
 PER_CACHED_BYTE = 0.025
@@ -67,6 +70,15 @@ def element_time(op: str, result: DType, operand: DType) -> float:
     return max(_width(result), _width(operand)) * table.get(op, SIMPLE_OP)
 
 
+def _matrix_step_time(op: str, operands: Sequence[TensorType]) -> float:
+    """A blocked algorithm nears the speed of a GEMM as its matrices grow."""
+    matrix, slowness = operands[0], 3 if op in _SPECTRAL else 1
+    step = slowness * _GEMM_FMA * (1 + _HALF_SPEED_ORDER / max(1, min(matrix.shape[-2:])))
+    if op in ("triangular_solve", "lu_solve"):  # each element of the matrix is loaded for few uses
+        step += _LOOP_FMA * 2 * matrix.size / max(1, operands[-1].size) / max(1, matrix.shape[-1])
+    return step * _width(matrix.dtype) * (2 if matrix.dtype.is_complex else 1)
+
+
 def step_time(node: Node, operand_types: Sequence[Type]) -> float:
     """Of one of the steps that `step_count` counts."""
     operand = tensors(operand_types)[0].dtype
@@ -76,6 +88,8 @@ def step_time(node: Node, operand_types: Sequence[Type]) -> float:
         return element_time(node.attrs["combiner"], operand, operand)
     if node.op == "dot":
         return _width(node.tensor.dtype) * _LOOP_FMA
+    if node.op in LINEAR_ALGEBRA:
+        return _matrix_step_time(node.op, tensors(operand_types))
     if node.op in _STEPS:
         return _width(operand) * _STEPS[node.op]
     in_bodies = (

@@ -12,12 +12,12 @@ from eqsat.ir.building.slicing import row_of, with_row
 from eqsat.ir.building.tensor import Tensor, repeat
 from eqsat.ir.graph import Node, Region
 from eqsat.ir.literal import Literal
-from eqsat.ir.ops import ELEMENTWISE
+from eqsat.ir.ops import ELEMENTWISE, LINEAR_ALGEBRA
 from eqsat.ir.ops.control import PREDICATE
 from eqsat.ir.rewriter import map_nodes
 from eqsat.ir.types import Ints, TensorType, parts_of
 
-_ON_LAST_AXES = "reinterpret", "fft", "cholesky", "triangular_solve", "top_k", "barrier"
+_ON_LAST_AXES = "reinterpret", "fft", "top_k", "barrier", *LINEAR_ALGEBRA
 
 
 def inline_batched(builder: Builder, region: Region, arguments: Sequence[int], batch: Ints) -> Ints:

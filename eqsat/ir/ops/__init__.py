@@ -8,6 +8,7 @@ from eqsat.ir.ops import (
     indexing,
     internal,
     layout,
+    linear_algebra,
     numerical,
     opaque,
     sources,
@@ -24,6 +25,7 @@ _FAMILIES = (
     windows,
     bodies,
     numerical,
+    linear_algebra,
     control,
     opaque,
     internal,
@@ -37,4 +39,5 @@ def with_trait(trait: Trait) -> frozenset[str]:
 
 ELEMENTWISE = with_trait(Trait.ELEMENTWISE)
 COMMUTATIVE = with_trait(Trait.COMMUTATIVE)
+LINEAR_ALGEBRA = frozenset(op.name for op in linear_algebra.OPS)
 VIEWS = with_trait(Trait.VIEW)

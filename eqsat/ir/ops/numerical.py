@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from eqsat.errors import Error
-from eqsat.ir.ops.definition import Op, Trait, boolean, element_type, integer, integers, one_of
+from eqsat.ir.ops.definition import Op, Trait, element_type, integer, integers, one_of
 from eqsat.ir.types import DType, Ints, Kind, TensorType, TupleType
 
 _STATE_WORDS = {"THREE_FRY": (2,), "PHILOX": (2, 3), "DEFAULT": (2, 3)}
@@ -23,27 +23,6 @@ def _fft(x: TensorType, kind: str, length: Ints) -> TensorType:
     if x != source:
         raise Error(f"{kind} of length {list(length)} takes {source}, got {x}")
     return result
-
-
-def _check_square(a: TensorType) -> None:
-    if a.rank < 2 or a.shape[-1] != a.shape[-2] or a.dtype.kind not in Kind.INEXACT:
-        raise Error(f"needs square matrices of floats or complex numbers, got {a}")
-
-
-def _cholesky(a: TensorType, lower: bool) -> TensorType:
-    _check_square(a)
-    return a
-
-
-def _triangular_solve(
-    a: TensorType, b: TensorType, left: bool, lower: bool, unit_diagonal: bool, transpose: str
-) -> TensorType:
-    """The x with op(a) x = b, or x op(a) = b. Only one triangle of `a` is read."""
-    _check_square(a)
-    alike = (a.rank, a.dtype, a.shape[:-2]) == (b.rank, b.dtype, b.shape[:-2])
-    if not alike or a.shape[-1] != b.shape[-2 if left else -1]:
-        raise Error(f"{b} is no right-hand side for {a}")
-    return b
 
 
 def _top_k(x: TensorType, k: int) -> TupleType:
@@ -71,17 +50,6 @@ OPS = [
         1,
         _fft,
         (one_of("kind", ("FFT", "IFFT", "RFFT", "IRFFT")), integers("length")),
-    ),
-    Op("cholesky", "stablehlo.cholesky", 1, _cholesky, (boolean("lower"),)),
-    Op(
-        "triangular_solve",
-        "stablehlo.triangular_solve",
-        2,
-        _triangular_solve,
-        (
-            *map(boolean, ("left", "lower", "unit_diagonal")),
-            one_of("transpose", ("NO_TRANSPOSE", "TRANSPOSE", "ADJOINT")),
-        ),
     ),
     Op("top_k", "chlo.top_k", 1, _top_k, (integer("k"),), Trait.STRUCTURAL),
     Op(
