@@ -128,13 +128,13 @@ def test_parts_do_not_grow_with_the_program():
 def test_a_time_limit_keeps_the_parts_that_are_done(monkeypatch):
     clock = [0.0]
     monkeypatch.setattr("time.monotonic", lambda: clock[0])
-    put = parts._Draft.put
+    put = parts._Stitcher.put
 
     def put_and_pass_the_limit(*arguments):
         clock[0] = 2.0
         put(*arguments)
 
-    monkeypatch.setattr(parts._Draft, "put", put_and_pass_the_limit)
+    monkeypatch.setattr(parts._Stitcher, "put", put_and_pass_the_limit)
     module = stack(200, irregular)
     result = eqsat.optimize(module, limits=eqsat.Limits(seconds=1))
     assert result.report.stop_reason == "time limit"
