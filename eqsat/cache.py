@@ -1,7 +1,7 @@
-"""What eqsat keeps on disk between runs. Whatever goes wrong here costs only time.
+"""The disk cache. Any failure to read or write it is a miss, and costs only time.
 
-A file is a digest of its key and its content, and then the content. The key covers everything
-that the content depends on, so there is no format to migrate.
+A file holds a digest of its key and content, and then the content. The key covers everything that
+the content depends on, so there is no format to migrate.
 """
 
 from __future__ import annotations
@@ -18,7 +18,7 @@ from typing import Any, TypeVar
 
 T = TypeVar("T")
 
-_BOUNDED = "built"  # the one folder whose files make room for newer ones
+_BOUNDED = "built"  # the one folder with LRU eviction
 MOST_BYTES = 256 << 20
 _MOST_FILES = 1024
 _DIGEST_BYTES = 32
@@ -30,6 +30,7 @@ def cache_folder() -> Path:
 
 
 def cached_bytes(key: Iterable[bytes], make: Callable[[], bytes], folder: str = _BOUNDED) -> bytes:
+    """The bytes cached under `key`, made and stored on a miss."""
     name = hashlib.sha256(b"".join(hashlib.sha256(part).digest() for part in key)).hexdigest()
     path = cache_folder() / folder / name
     with suppress(OSError):
@@ -49,10 +50,10 @@ def cached_value(
     compute: Callable[[], T],
     folder: str = _BOUNDED,
 ) -> T:
-    """One that is made of `classes`."""
+    """The object cached under `key`, computed on a miss. Only `classes` may be unpickled."""
     content = cached_bytes(key, lambda: pickle.dumps(compute(), protocol=5), folder)
     try:
-        value: T = _Reader(content, classes).load()
+        value: T = _RestrictedUnpickler(content, classes).load()
     except pickle.UnpicklingError:
         return compute()
     return value
@@ -63,7 +64,7 @@ def _digest(path: Path, content: bytes) -> bytes:
 
 
 def _read(path: Path) -> bytes | None:
-    # It may be machine code, so another user's file will not do.
+    # The content may be machine code, so another user's file is not trusted.
     if path.stat().st_uid != os.geteuid():
         return None
     content = path.read_bytes()
@@ -86,7 +87,7 @@ def _write(path: Path, content: bytes) -> None:
 
 
 def _trim(folder: Path) -> None:
-    """The files used longest ago go first."""
+    """Evicts the least recently used files, until the folder is within its limits."""
     total = 0
     for entry in sorted(os.scandir(folder), key=lambda entry: -entry.stat().st_mtime):
         total += max(entry.stat().st_size, MOST_BYTES // _MOST_FILES)
@@ -94,8 +95,8 @@ def _trim(folder: Path) -> None:
             Path(entry.path).unlink(missing_ok=True)
 
 
-class _Reader(pickle.Unpickler):
-    """Builds the given classes and calls nothing else."""
+class _RestrictedUnpickler(pickle.Unpickler):
+    """An unpickler that builds the given classes and calls nothing else."""
 
     def __init__(self, payload: bytes, classes: Collection[type]) -> None:
         super().__init__(io.BytesIO(payload))

@@ -1,4 +1,15 @@
-"""Checks one rule."""
+"""Property-based testing of a rule: draw instances, compare both sides, shrink any failure.
+
+Take the wrong rule `x + 0.0 => x`:
+
+1. `drafting.py` draws a result type, say f32[2, 3], and works down the pattern. The sampler for
+   `add` gives both operands that type, so `x` is a parameter and `0.0` a splat.
+2. `instances.py` evaluates the guards, and mutates the random choices until all hold.
+3. `comparison.py` interprets both sides on arguments from `values.py`. They differ at x = -0.0.
+4. `counterexample.py` shrinks the choices and the arguments, and prints the program.
+
+If no instance fails, `firing.py` confirms that the rule also fires in egglog.
+"""
 
 from __future__ import annotations
 
@@ -36,7 +47,7 @@ Target = tuple[Sequence[Rewrite], Mapping[str, str]]
 class Outcome:
     instances: int
     error: Error | None = None
-    program: str | None = None  # one that shows the error
+    program: str | None = None  # a counterexample, as text
 
 
 class _Failure(Exception):
@@ -54,7 +65,7 @@ def check_rules(rules: Sequence[Rule], instances: int, seed: int, jobs: int) -> 
 
 
 def check_rule(rule: Rule, instances: int, seed: int) -> Outcome:
-    """The outcome depends on the rule's text and these arguments alone."""
+    """Checks one rule. The outcome depends only on the rule's text and these arguments."""
     checked = 0
     for number, direction in enumerate(rule.directions):
         check = _Check(rule, direction, Random(f"{seed} {rule.name} {number}"))
@@ -95,7 +106,7 @@ class _Check:
             raise _Failure(f"{name} did not fire in the e-graph", example)
 
     def _targets(self) -> list[Target]:
-        """Each op of each family, or else each number of operands."""
+        """The cases to cover: each op of each family or, without families, each rewrite."""
         rewrites = self.direction.rewrites(arities_up_to(self.direction.widest + 2))
         with_op: dict[tuple[str, str], list[Rewrite]] = {}
         for rewrite in rewrites:
@@ -115,7 +126,7 @@ class _Check:
             enough = min(wanted, _FEWEST_INSTANCES) if overtime > 0 else wanted
             if turn >= len(targets) and (len(self.found) >= enough or overtime > _MOST_OVERTIME):
                 return
-            # Where instances are rare, most searches set out from one that is known.
+            # Where instances are rare, most searches start by mutating a known one.
             is_rare = self.finder.attempts > _ATTEMPTS_FOR_EACH_INSTANCE / 2 * len(self.found)
             rewrite, start = self.rng.choice(rewrites), {}
             if self.found and is_rare and self.rng.random() < 0.8:

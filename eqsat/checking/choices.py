@@ -1,4 +1,7 @@
-"""The random choices behind an instance. Changing a few gives a neighbour, and 0 is simplest."""
+"""The recorded random choices that generate an instance.
+
+Redrawing a few mutates the instance, and lowering them toward 0 shrinks it.
+"""
 
 from __future__ import annotations
 
@@ -20,7 +23,7 @@ _LONGEST_AXIS = 1 << 13
 
 class Choices:
     def __init__(self, given: Record, rng: Random | None, numbers: Sequence[float]) -> None:
-        """What is not `given` comes from `rng`, or else is 0. `numbers` are those in the rule."""
+        """A choice not in `given` comes from `rng`, or is 0. `numbers` are the rule's literals."""
         self.record: Record = {}
         self.numbers = numbers
         self._given = given

@@ -1,7 +1,8 @@
-"""Whether the two sides of an instance agree, as far as the numerics promise.
+"""Compares the two sides of an instance, under the guarantees of docs/numerics.md.
 
-Where some rounding is free, no fixed tolerance suits both a sum that cancels and a 64th power. So
-each side runs again with noise at those places, and a difference must be small beside its effect.
+Where rounding is unspecified, no fixed tolerance suits both a sum that cancels and a 64th power. So
+each side runs again with a few ulps of noise at those ops, and the sides agree if their difference
+is within a small multiple of how far that noise moves them.
 """
 
 from __future__ import annotations
@@ -35,7 +36,7 @@ class Verdict(Enum):
 
 
 def compare(lhs: Region, rhs: Region, arguments: Sequence[Array], fast_math: bool) -> Verdict:
-    """`rhs` begins with the nodes of `lhs`."""
+    """The verdict on two sides at these arguments. `rhs` must begin with the nodes of `lhs`."""
     return _Comparison(lhs, rhs, arguments, fast_math).verdict
 
 
@@ -99,7 +100,7 @@ class _Comparison:
             return [_disturbed(x, rng) for x in operands] if is_free else operands
 
         def after(node: Node, value: Array) -> Array:
-            if node.op == "constant":  # one that was folded has been rounded
+            if node.op == "constant":  # constant folding may have rounded it
                 is_free = self.fast_math and bool((_wide(value).real % 1).any())
             elif _accumulates(node):
                 is_free = any_order
@@ -127,7 +128,7 @@ class _Comparison:
         )
 
     def stays_real(self) -> bool:
-        """Nothing overflows or underflows, and the left side has no infinities but its own."""
+        """Whether nothing overflows or underflows, and the left side makes no new infinity."""
         constants = (v for v in self.left if self.nodes[v].op == "constant")
         has_own = any(np.isinf(self.values[value]).any() for value in constants)
         for at, (node, value) in enumerate(zip(self.nodes, self.values, strict=True)):
@@ -168,7 +169,7 @@ def _disturbed(x: Array, rng: np.random.Generator) -> Array:
 
 
 def _accumulates(node: Node) -> bool:
-    """Whether its rounding depends on an order that is left open."""
+    """Whether the node's rounding depends on an unspecified order of accumulation."""
     is_sum = node.op in ("dot", "convolution") or node.op in _ALGORITHMS
     return node.tensor.dtype.kind in Kind.INEXACT and (
         is_sum or node.attrs.get("combiner") in ("add", "multiply")

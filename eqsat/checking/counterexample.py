@@ -1,4 +1,4 @@
-"""An instance on which a rule goes wrong, made small and printed as a program."""
+"""Counterexamples: shrinking an instance on which a rule fails, and printing it as a program."""
 
 from __future__ import annotations
 

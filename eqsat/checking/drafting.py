@@ -1,4 +1,4 @@
-"""Makes a well-typed match for a pattern, from the root down."""
+"""Generates a random well-typed match for a pattern, from the root down."""
 
 from __future__ import annotations
 
@@ -24,17 +24,17 @@ from eqsat.ir.types import TensorType
 SAMPLERS = layout.SAMPLERS | indexing.SAMPLERS | contraction.SAMPLERS
 
 _LARGEST_TENSOR = 1 << 15
-# A pattern may dictate any value for an attribute, so a filler may fail in any of these ways.
+# A pattern may dictate any value for an attribute, so a sampler may fail in any of these ways.
 _MISFITS = (NoMatch, Error, ArithmeticError, LookupError, TypeError, ValueError)
 
 
 class Draft:
-    """It aims at what the guards ask, as far as that is plain, but does not test them."""
+    """A candidate match. It follows `let` and `==` clauses where it can, but tests no guard."""
 
     def __init__(
         self, rule: Rule, rewrite: Rewrite, ops: Mapping[str, str], choices: Choices, tries: int
     ) -> None:
-        """`ops` settles some family variables. Each op gets `tries` to fit its surroundings."""
+        """`ops` fixes some family variables. Each op gets `tries` to fit its surroundings."""
         self.entries: list[TensorType | Operation] = []
         self.places_filled = 0
         self._rule, self._rewrite, self._choices, self._tries = rule, rewrite, choices, tries
@@ -44,7 +44,7 @@ class Draft:
         self._definitions = list(_definitions(rewrite))
 
     def fill(self) -> None:
-        """Raises `NoMatch` where it gets stuck."""
+        """Generates `entries`. Raises `NoMatch` if some term cannot be given its type."""
         for pattern in self._rewrite.lhs:
             self._fill(pattern, None)
 
@@ -116,10 +116,10 @@ class Draft:
             return bound.carried.get(term.head, {}).get(name, proposal)
 
         op = OPS[bound.values[term.head] if term.head in self._rewrite.families else term.head]
-        site = OpDraft(op.name, type, list(map(self._known, term.operands)), self._choices, settle)
-        operands = SAMPLERS[op.name](site)
+        draft = OpDraft(op.name, type, list(map(self._known, term.operands)), self._choices, settle)
+        operands = SAMPLERS[op.name](draft)
         rest = {a.name: settle(a.name, a.default) for a in op.attributes if a.optional}
-        found = Operation(op.name, op.bind(rest | site.attributes))
+        found = Operation(op.name, op.bind(rest | draft.attributes))
         if op.result_type(operands, found.attrs) != type:
             raise NoMatch
         bound.match_attributes(term, found)

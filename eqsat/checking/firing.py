@@ -1,4 +1,4 @@
-"""Confirms that a rule, compiled for egglog, does what it does to its instances in Python."""
+"""Confirms that a rule, compiled for egglog, rewrites its instances as it does in Python."""
 
 from __future__ import annotations
 
@@ -16,8 +16,8 @@ from eqsat.optimizer.egraph.scheduler import Recipe, replay
 _SAMPLE = 3
 
 
-class _Only(Direction):
-    """Keeps other rewrites of the direction, which may have an earlier phase, out of the way."""
+class _SingleRewrite(Direction):
+    """A direction with only one of its rewrites, since another's phase might run first."""
 
     def __init__(self, direction: Direction, rewrite: Rewrite) -> None:
         self._direction, self._rewrite = direction, rewrite
@@ -27,12 +27,12 @@ class _Only(Direction):
 
 
 def not_firing(rule: Rule, direction: Direction, found: Sequence[Instance]) -> Instance | None:
-    """In the e-graph of an instance, one step of its rewrite must add the right side."""
+    """A sampled instance whose right side one step of saturation fails to add, if any."""
     usable = list(filter(_has_distinct_roots, found))
     varied = {instance.rewrite: instance for instance in usable}
     for instance in list(varied.values())[:_SAMPLE]:
         lhs, rhs = instance.sides
-        only = replace(rule, directions=(_Only(direction, instance.rewrite),))
+        only = replace(rule, directions=(_SingleRewrite(direction, instance.rewrite),))
         snapshot = replay(Recipe(lhs, [only], Limits()), steps=1).snapshot
         eclasses = snapshot.find(rhs)
         if tuple(eclasses[result] for result in rhs.results) != snapshot.roots:
@@ -41,6 +41,6 @@ def not_firing(rule: Rule, direction: Direction, found: Sequence[Instance]) -> I
 
 
 def _has_distinct_roots(instance: Instance) -> bool:
-    """Several patterns never match one value."""
+    """Whether the roots differ after CSE, as those of a multi-pattern must to match."""
     results = without_redundancy(instance.sides[0]).results
     return len(set(results)) == len(results)

@@ -32,7 +32,7 @@ class Instance:
 
     @cached_property
     def sides(self) -> tuple[Region, Region]:
-        """Over the same parameters. Where the rule went wrong, the right side has no results."""
+        """Both sides, over the same parameters. After an error, the right one has no results."""
         matched = list(zip(self.rewrite.matched, self.match, strict=True))
         aliases = {term.name for term, _ in matched if isinstance(term, Apply)}
         variables = {
@@ -78,7 +78,7 @@ class Instance:
 
 
 class _Scoring(Application):
-    """Goes on after a condition fails, to count all that hold."""
+    """An application that continues after a failed condition, to count all that hold."""
 
     conditions_met, holds = 0, True
 
@@ -93,7 +93,7 @@ class _Scoring(Application):
 
 
 class Finder:
-    """Climbs from a random draft, by how many of the rule's conditions hold, until all do."""
+    """Hill climbing from a random draft, scored by the conditions that hold, until all do."""
 
     def __init__(self, rule: Rule, numbers: Sequence[float], rng: Random) -> None:
         self.attempts = 0

@@ -48,7 +48,7 @@ def _extreme(rng: Generator, shape: Ints, dtype: DType) -> Array:
 
 
 def _summable(rng: Generator, shape: Ints, dtype: DType) -> Array:
-    """Sums within one tensor are exact in any order, but sums across two may round."""
+    """Values whose sums are exact in any order within one tensor, but may round across two."""
     if not dtype.is_float:
         return _whole(rng, shape, dtype)
     values = _whole(rng, shape, dtype)
@@ -96,7 +96,7 @@ def _cast(values: Any, dtype: DType) -> Array:
 
 
 def constant(type: TensorType, choices: Choices, fast_math: bool) -> Literal:
-    """A splat, or one of the tensors that rules look for, or any other."""
+    """A random constant: a splat, a structured tensor that rules look for, or arbitrary data."""
     kind, dtype = choices.below(10), type.dtype
     if kind < 5 or not type.rank:
         return Literal(type, _cast(_scalar(dtype, choices, fast_math), dtype))

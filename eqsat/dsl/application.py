@@ -1,6 +1,7 @@
-"""What a rewrite does with one match: guards, attributes, folding and type inference.
+"""Evaluates a rewrite on one match: guards, attributes, constant folding and type inference.
 
-This sees types and attributes and never an e-class, so one answer serves every match with them.
+It sees types and attributes but never an e-class, so one answer serves all matches that agree in
+those.
 """
 
 from __future__ import annotations
@@ -113,7 +114,7 @@ class Application(Bindings):
             self._match_value(pattern, found.attrs[name])
         for attribute in OPS[term.head].attributes:
             if attribute.optional and attribute.name not in patterns:
-                # A rule that never heard of an attribute must neither drop it nor mix two values.
+                # A rule that omits an attribute must neither drop it nor mix two values of it.
                 value = found.attrs[attribute.name]
                 self.require(term.head in self.rewrite.built_heads or value == attribute.default)
                 carried = self.carried.setdefault(term.head, {})
@@ -151,7 +152,7 @@ class Application(Bindings):
 
     def _build_operands(self, term: Apply, like: TensorType) -> list[TensorType]:
         if any(isinstance(operand, Number) for operand in term.operands):
-            # The model for the numbers' type is built once ahead, and its nodes are dropped.
+            # A number takes its type from a sibling, so build those once just for their types.
             length = len(self._answer)
             others = [self._build(t, like) for t in term.operands if not isinstance(t, Number)]
             like = number_type(term, others[-1])

@@ -1,4 +1,4 @@
-"""What the names of a rewrite stand for in one match, and the values of its expressions."""
+"""The variable bindings of one match, and the evaluation of a rule's expressions under them."""
 
 from __future__ import annotations
 
@@ -84,7 +84,7 @@ class Bindings:
 
 
 Formula = Callable[[Bindings], Any]
-# By the id of an expression, which lives as long as its rewrite or a formula of that does.
+# Compiled expressions by `id`. That is safe: the rewrite, or one of its formulas, keeps each alive.
 _FORMULAS: WeakKeyDictionary[Rewrite, dict[int, Formula]] = WeakKeyDictionary()
 
 

@@ -1,4 +1,14 @@
-"""One direction of a rule, which yields rewrites for the numbers of operands that a program has."""
+"""Expands one direction of a rule into rewrites, which have fixed arities and operand orders.
+
+`=>` has one direction and `<=>` two. Each `...` among operands is expanded for the arities that the
+program has, and each commutative op of the pattern is taken in both orders. So the pattern
+`concatenate(x...) + y`, in a program that concatenates 2 and 3 operands, gives four rewrites:
+
+    concatenate(x#0, x#1) + y        y + concatenate(x#0, x#1)
+    concatenate(x#0, x#1, x#2) + y   y + concatenate(x#0, x#1, x#2)
+
+A family variable is not expanded: one rewrite matches all its ops.
+"""
 
 from __future__ import annotations
 
@@ -49,7 +59,7 @@ class Direction:
 
     @cached_property
     def _named_ops(self) -> frozenset[str]:
-        """Some that every match has, known without expanding anything."""
+        """Ops that every match must contain, found without expanding the pattern."""
 
         def visit(expr: Expr) -> Iterator[str]:
             if expr.form is Form.CALL and expr.head in NAMEABLE and expr.head not in FUNCTIONS:
@@ -69,20 +79,20 @@ class Direction:
 
     @property
     def numbers(self) -> list[float]:
-        """Those that the pattern and the clauses mention."""
+        """The numeric literals in the pattern and the clauses."""
         roots = self.lhs, *(clause.value for clause in self._clauses)
         values = (expr.head for root in roots for expr in root.walk() if expr.form is Form.VALUE)
         return sorted({value for value in values if isinstance(value, int | float)})
 
     def rewrites(self, arities: Arities) -> list[Rewrite]:
-        """The same objects each time."""
+        """The rewrites for these arities. Memoized, as the scheduler compares them by identity."""
         if not all(arities.get(op) for op in self._named_ops):
             return []
         expanded = map(self._at, self._lengths(arities))
         return [rewrite for each in expanded if isinstance(each, tuple) for rewrite in each]
 
     def check(self) -> None:
-        """Raises the mistakes that the text shows, trying each `...` at a few lengths."""
+        """Raises the rule's static errors, trying each `...` at a few lengths."""
         if not self.rewrites(arities_up_to(self.widest + 1)):
             misfits = [each for each in self._expanded.values() if isinstance(each, ArityError)]
             raise misfits[-1] if misfits else Error("too many operands", self.lhs.location)
@@ -114,7 +124,7 @@ class Direction:
         terms = tuple(reader.read(part, pattern=False) for part in rhs.parts)
         rewrite = Rewrite(patterns, terms, reader.families, clauses)
         check_scopes(rewrite, lhs, rhs)
-        # With `...` a rule says itself which positions an operand may have.
+        # An op with `...` is not commuted: the rule itself says where an operand may stand.
         return _commuted(rewrite, lhs, ordered=self._spreads.heads)
 
 

@@ -59,7 +59,7 @@ def builtin_sources() -> list[Source]:
 
 @cache
 def builtin_rules() -> tuple[Rule, ...]:
-    """A test makes the checks of `read_rules`, which would take as long as parsing does."""
+    """The default rules. Their static checks cost as much as parsing, and are left to a test."""
     sources = builtin_sources()
     code = ("errors.py", "dsl/syntax/grammar.lark", "dsl/syntax/parser.py", "dsl/syntax/tree.py")
     statements = cached_value(

@@ -1,4 +1,4 @@
-"""Turns a written rule into its directions."""
+"""Resolves a parsed definition to a `Rule`: its op families, clauses and directions."""
 
 from __future__ import annotations
 
@@ -41,7 +41,7 @@ def resolve(definition: Definition) -> Rule:
 
 
 def _conjuncts(clause: Clause) -> Iterator[Clause]:
-    """`if a and b` is `if a if b`, which lets the checker tell how near an instance came."""
+    """Splits `if a and b` into `if a if b`, so that the checker can count the guards that hold."""
     if clause.name or (clause.value.form, clause.value.head) != (Form.OPERATOR, "and"):
         yield clause
     else:

@@ -17,7 +17,7 @@ _CONSTANT = frozenset(["constant"])
 
 @dataclass(frozen=True, kw_only=True)
 class _Annotated:
-    """What a pattern asks of a term's type."""
+    """A term's type annotation: the element types and the shape that a pattern requires."""
 
     dtypes: frozenset[DType] | None = None
     shape: Expr | None = None
@@ -25,7 +25,7 @@ class _Annotated:
 
 @dataclass(frozen=True)
 class Variable(_Annotated):
-    """Any e-class."""
+    """A pattern variable, which matches any e-class."""
 
     name: str
 
@@ -66,7 +66,7 @@ def operands_of(term: Term) -> tuple[Term, ...]:
 
 
 def subterms(*terms: Term) -> Iterator[Term]:
-    """Every occurrence, operands before the ops that read them."""
+    """Every subterm, in post-order: operands before the ops that read them."""
     for term in terms:
         yield from subterms(*operands_of(term))
         yield term
@@ -84,8 +84,9 @@ def bound_name(term: Term) -> str | None:
 class Rewrite:
     """One direction of a rule, at one length of each `...` and one order of commuting operands.
 
-    It meets the e-graph in two flat lists. A match gives a type for each variable of `matched`
-    and an op with attributes for each other entry; the answer gives a node for each of `built`.
+    Its interface to the e-graph is two flat lists. A match has a type for each variable of
+    `matched`, and an op with attributes for each other entry. The answer has a node for each of
+    `built`.
     """
 
     lhs: tuple[Term, ...]

@@ -1,4 +1,4 @@
-"""A rule, as users hold it."""
+"""The public `Rule` object."""
 
 from __future__ import annotations
 
@@ -16,7 +16,7 @@ class Rule:
     name: str
     location: Location
     requires_fast_math: bool
-    supersedes: bool  # hides each op that it has rewritten from all rules
+    supersedes: bool  # subsumes each e-node that it rewrites, hiding it from all rules
     directions: tuple[Direction, ...]
 
     @property

@@ -1,4 +1,4 @@
-"""Checks that every name in a rewrite is bound, and every function called rightly."""
+"""Name resolution: checks that a rewrite's names are bound, and its calls have the right arity."""
 
 from __future__ import annotations
 
@@ -34,19 +34,19 @@ def binds(rewrite: Rewrite, leaf: Expr) -> bool:
 
 
 def check_scopes(rewrite: Rewrite, lhs: Expr, rhs: Expr) -> None:
-    scope = _Scope(rewrite, lhs)
-    tests = scope.bind_pattern()
+    checker = _NameChecker(rewrite, lhs)
+    tests = checker.bind_pattern()
     for clause in rewrite.clauses:
-        scope.check(clause.value)
+        checker.check(clause.value)
         if clause.name:
-            scope.define(clause.name.head, "a value", clause.name)
+            checker.define(clause.name.head, "a value", clause.name)
     for test in tests:
-        scope.check(test)
+        checker.check(test)
     for term in rewrite.rhs:
-        scope.check_term(term, rhs, operand_roles=("a tensor", "a constant"))
+        checker.check_term(term, rhs, operand_roles=("a tensor", "a constant"))
 
 
-class _Scope:
+class _NameChecker:
     def __init__(self, rewrite: Rewrite, lhs: Expr) -> None:
         self.rewrite = rewrite
         self.lhs = lhs

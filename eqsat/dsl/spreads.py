@@ -20,7 +20,7 @@ def written_name(name: str) -> str:
 
 
 class Spreads:
-    """A name that the pattern uses only under a `...` becomes `x#0`, `x#1` and so on.
+    """The `...` of one rule. A name used only under one expands to `x#0`, `x#1` and so on.
 
     Names that are repeated together anywhere in the rule form a group, which has one length.
     """

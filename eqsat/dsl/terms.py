@@ -38,7 +38,7 @@ _SPELLINGS = {str(OPS[op].mlir).partition(".")[2]: op for op in NAMEABLE} | {
 
 
 class ArityError(Error):
-    """Wrong for this length of a `...`, but perhaps not for another."""
+    """A wrong number of operands at this length of a `...`. Another length may fit."""
 
 
 def takes(op: str, operands: int) -> bool:
@@ -58,7 +58,7 @@ def family(members: tuple[Expr, ...]) -> frozenset[str]:
 
 
 class TermReader:
-    """Narrows each family to the ops that take as many operands as the rule gives it."""
+    """Reads terms, and narrows each op family to the ops of the arity that it is used with."""
 
     def __init__(self, families: Mapping[str, frozenset[str]]) -> None:
         self.families = dict(families)

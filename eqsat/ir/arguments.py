@@ -55,7 +55,7 @@ def check_outputs(types: Sequence[TensorType], out: Any) -> list[Array]:
 
 
 def _is_scalar_of(value: Any, dtype: DType) -> bool:
-    """Python's numbers have no width of their own, so they take the parameter's."""
+    """Whether `value` is a Python number that can take `dtype`, having no width of its own."""
     return dtype.kind in _SCALAR_KINDS.get(type(value), Kind(0))
 
 

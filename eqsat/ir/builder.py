@@ -12,11 +12,11 @@ from eqsat.ir.ops import OPS
 from eqsat.ir.rewriter import map_nodes
 from eqsat.ir.types import Ints, TensorType
 
-MAX_OPS = 2_000_000  # calls that each call twice double the program at every level
+MAX_OPS = 2_000_000  # inlining nested calls can grow a program exponentially
 
 
 class Builder:
-    """Values are positions, so parameter `i` is the value `i`."""
+    """A region under construction. A value is a node's position, so parameter `i` is value `i`."""
 
     def __init__(self, parameters: Iterable[TensorType]) -> None:
         self.parameters = tuple(parameters)
@@ -33,7 +33,7 @@ class Builder:
         return len(self.nodes) - 1
 
     def copy(self, node: Node, operands: Ints) -> int:
-        """For operands of the types that the node had, so that nothing needs checking."""
+        """Appends `node` without type inference. `operands` must have its old operands' types."""
         self.nodes.append(Node(node.op, operands, node.attrs, node.type))
         return len(self.nodes) - 1
 

@@ -1,4 +1,4 @@
-"""Turns the order of effects into data dependences, which are all that an e-graph keeps."""
+"""Effect tokens: the order of effects as data dependences, which are all that an e-graph keeps."""
 
 from __future__ import annotations
 
@@ -12,23 +12,23 @@ from eqsat.ir.types import Ints, parts_of
 
 
 def chained(region: Region) -> Region:
-    """Each effect reads a value of the one before, and that of the last is one more result."""
+    """The region with a token threaded through its effects. The last token is an extra result."""
     if not region.has_effects:
         return region
     builder = Builder(region.parameters)
-    turn: list[int] = []
+    token: list[int] = []
 
     def link(_: int, node: Node, operands: Ints) -> int:
         if not node.has_effects:
             return builder.append(node.op, operands, node.attrs)
-        # Its place in the region is left out; the number of its operands stays.
+        # The wrapped node keeps its arity but not its operands, which are positions in this region.
         shell = replace(node, operands=(0,) * len(operands))
-        effect = builder.add("effect", *operands, *turn, node=shell)
-        turn[:] = [builder.add("project", effect, index=len(parts_of(node.type)))]
+        effect = builder.add("effect", *operands, *token, node=shell)
+        token[:] = [builder.add("project", effect, index=len(parts_of(node.type)))]
         return effect
 
     results = map_nodes(region, range(len(region.parameters)), link)
-    return builder.finish([*results, *turn])
+    return builder.finish([*results, *token])
 
 
 def unchained(region: Region) -> Region:

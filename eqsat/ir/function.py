@@ -1,4 +1,4 @@
-"""A function, with all that its text says around the body."""
+"""A function: its body, and the MLIR text around it that must be printed back."""
 
 from __future__ import annotations
 
@@ -27,7 +27,7 @@ class EnclosingModule:
 
 @dataclass(frozen=True)
 class Function:
-    """The attributes mean nothing to eqsat. They are MLIR text, printed back as they came."""
+    """A named body. Its attributes are uninterpreted MLIR text, printed back as they came."""
 
     name: str
     body: Region

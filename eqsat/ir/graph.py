@@ -60,7 +60,7 @@ class Node:
 
     @property
     def has_effects(self) -> bool:
-        """Whether it must run once, in its place, even if nothing reads it."""
+        """Whether the node must run exactly once and in order, even if nothing reads it."""
         regions = self.attrs.regions
         return self.op == "opaque" or (bool(regions) and any(each.has_effects for each in regions))
 
@@ -101,7 +101,7 @@ class Region:
 
     @cached_property
     def op_count(self) -> int:
-        """Ops as the printed text has them, nested ones included."""
+        """The number of ops in the printed text, nested ones included."""
         own = sum(node.op not in ("parameter", "project") for node in self.nodes)
         return own + sum(region.op_count for region in self.inner_regions())
 

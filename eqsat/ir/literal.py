@@ -11,7 +11,7 @@ import numpy as np
 from eqsat.ir.types import Array, TensorType
 
 _LARGE_BYTES = 1 << 14
-_MOST_STEPS = 8  # that it may take to compute a derived constant again
+_MOST_STEPS = 8  # of the computation that rematerializes a derived constant
 _COMPARED_AT_ONCE = 1 << 14
 # Equal large constants share their memory, however they were made.
 _SHARED: WeakValueDictionary[tuple[TensorType, bytes], Array] = WeakValueDictionary()
@@ -26,7 +26,7 @@ class Literal:
     __slots__ = ("_held", "_steps", "digest", "is_splat", "type")
 
     def __init__(self, type: TensorType, data: Array | np.generic | complex) -> None:
-        """Nobody may change `data` from now on, since it is not copied."""
+        """Takes ownership of `data`, which is not copied and must not change afterwards."""
         array = np.asarray(data, type.dtype.numpy, order="C")
         assert array.shape in ((), type.shape)
         if type.size == 0:
@@ -46,9 +46,9 @@ class Literal:
     def derived(
         type: TensorType, compute: Callable[[], Array], sources: Iterable[Literal] = ()
     ) -> Literal:
-        """If it is large it takes no memory, and is computed anew whenever it is read.
+        """A constant that, if large, is not stored but recomputed whenever it is read.
 
-        So the many forms that rules give a weight cost nothing until one is compiled or printed.
+        So the many forms that rules give a weight take no memory until one is compiled or printed.
         """
         literal = Literal(type, compute())
         steps = 1 + sum(source._steps for source in sources)

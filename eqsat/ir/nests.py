@@ -1,4 +1,4 @@
-"""Tuples, which programs have in their signatures and the IR has only as their leaves."""
+"""Nested tuples. Signatures may have them, and the IR sees only their flattened leaves."""
 
 from __future__ import annotations
 

@@ -1,4 +1,4 @@
-"""Removes what a region computes for nothing or twice, as putting it in an e-graph would."""
+"""Common-subexpression elimination (CSE) and dead-code elimination."""
 
 from __future__ import annotations
 
@@ -6,6 +6,7 @@ from eqsat.ir.graph import Node, Region
 
 
 def without_redundancy(region: Region) -> Region:
+    """The region without dead or duplicate nodes. Parameters and effects always stay."""
     live = _live_values(region)
     nodes: list[Node] = []
     positions: dict[Node, int] = {}

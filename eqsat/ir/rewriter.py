@@ -15,11 +15,11 @@ def map_nodes(
     arguments: Iterable[V],
     replace: Callable[[int, Node, tuple[V, ...]], V | list[V]],
 ) -> tuple[V, ...]:
-    """What stands for the results of `region`, if `arguments` stand for its parameters.
+    """Maps the values of `region`, starting from `arguments`, and returns the mapped results.
 
-    `replace(value, node, operands)` is called on each other node in order, with what stands for its
-    operands. For an op of several results it may give a list, and is then not asked about the
-    projections of that op. Inlining is `lambda _, node, operands: builder.copy(node, operands)`.
+    `replace(value, node, operands)` is called in order on each node but the parameters, with its
+    mapped operands. For an op of several results it may return a list, and is then not called on
+    that op's projections. Inlining is `lambda _, node, operands: builder.copy(node, operands)`.
     """
     values: list[Any] = list(arguments)
     for value, node in enumerate(region.nodes[len(values) :], len(values)):

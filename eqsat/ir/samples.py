@@ -1,4 +1,4 @@
-"""Arguments for a program whose user gives none."""
+"""Random arguments, for running a program whose user gives none."""
 
 from __future__ import annotations
 
@@ -27,7 +27,7 @@ def random_arguments(types: Sequence[TensorType], seed: int) -> list[Array]:
 
 
 def tamed(array: Array) -> Array:
-    """Positive floats, so small that products with them shrink. Other types stay as they are."""
+    """A float array made positive, and so small that products shrink. Other types are unchanged."""
     if not DType.of(array).is_float:
         return array
     return np.asarray(np.abs(array).astype(np.float64) / max((1, *array.shape)), array.dtype)

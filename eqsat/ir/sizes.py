@@ -14,7 +14,7 @@ Shapes: TypeAlias = Mapping[Any, Sequence[int]] | Sequence[Sequence[int] | None]
 
 
 class Sizes:
-    """Arguments go by their position or their name, which may lack its `%`."""
+    """Sizes by dimension name, and shapes by argument position or name (`%` is optional)."""
 
     def __init__(self, dims: Dims | None = None, shapes: Shapes | None = None) -> None:
         if not isinstance(dims, Mapping | None):

@@ -12,7 +12,7 @@ from eqsat.ir.types import Ints, TensorType, Type
 
 @dataclass(frozen=True, repr=False)
 class Snapshot:
-    """An e-node is a `Node` whose operands are e-classes, and an e-class is a position.
+    """An immutable e-graph. An e-class is an index, and an e-node a `Node` over e-classes.
 
     Numbering and order depend on the content alone. The first e-node of each e-class reads only
     earlier e-classes.

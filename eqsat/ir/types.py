@@ -35,7 +35,7 @@ class Kind(Flag):
 
 
 class DType(Enum):
-    """`str` gives MLIR's spelling."""
+    """An element type. `str` gives MLIR's spelling."""
 
     i1 = (Kind.BOOL, "bool", 1)
     i8 = (Kind.SIGNED, "int8", 8)
@@ -75,7 +75,7 @@ class DType(Enum):
 
     @property
     def exponent_bits(self) -> int:
-        """Of a float."""
+        """The width of a float type's exponent."""
         return {DType.f16: 5, DType.f64: 11}.get(self, 8)
 
     @property

@@ -1,4 +1,4 @@
-"""Checks a finished region from scratch, whatever built it."""
+"""The IR verifier: checks a region's SSA form and types from scratch, whatever built it."""
 
 from eqsat.errors import Error
 from eqsat.ir.graph import Region

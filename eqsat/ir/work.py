@@ -10,7 +10,7 @@ from eqsat.ir.ops import ELEMENTWISE, LINEAR_ALGEBRA, VIEWS
 from eqsat.ir.ops.contraction import DotShape
 from eqsat.ir.types import TensorType, Type, parts_of
 
-# They only hand values on.
+# Ops that only forward values, and do no work of their own.
 CARRIERS = frozenset(["parameter", "project", "barrier", "effect", "while", "if", "case"])
 PRODUCTS = LINEAR_ALGEBRA | {"dot", "convolution"}
 _READS_A_PART = VIEWS | {"dynamic_slice", "gather"}

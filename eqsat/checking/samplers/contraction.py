@@ -1,4 +1,4 @@
-"""Fillers for the ops that accumulate."""
+"""Operand samplers for reductions, contractions and the other ops that accumulate."""
 
 from __future__ import annotations
 
@@ -12,33 +12,33 @@ _COMBINERS = ("add", "add", "add", "maximum", *COMBINERS)
 _PLACEMENT = ("stride", "low", "high", "base_dilation", "window_dilation")
 
 
-def _reduce(site: OpDraft) -> list[TensorType]:
-    choices, kept, known = site.choices, site.result.shape, site.known_shape(0)
+def _reduce(draft: OpDraft) -> list[TensorType]:
+    choices, kept, known = draft.choices, draft.result.shape, draft.known_shape(0)
     number = len(known) - len(kept) if known else choices.one_of([1, 1, 1, 2, 2, 0, 3])
     draw = choices.arrangement if choices.once_in(4) else choices.subset
-    axes = site.attribute("axes", draw(len(kept) + number, number))
-    site.attribute("combiner", choices.one_of(_COMBINERS))
+    axes = draft.attribute("axes", draw(len(kept) + number, number))
+    draft.attribute("combiner", choices.one_of(_COMBINERS))
     others = other_axes(len(kept) + len(axes), axes)
-    return site.shaped(known or placed((others, kept), (axes, choices.shape(len(axes)))), ())
+    return draft.shaped(known or placed((others, kept), (axes, choices.shape(len(axes)))), ())
 
 
-def _factors(site: OpDraft, *shapes: Ints) -> list[TensorType]:
-    """A product may have a wider type than its factors."""
-    result = site.result.dtype
+def _factors(draft: OpDraft, *shapes: Ints) -> list[TensorType]:
+    """The operand types of a product, whose element type may be narrower than the result's."""
+    result = draft.result.dtype
     narrower = [dtype for dtype in DType if dtype.kind is result.kind and dtype.bits < result.bits]
-    is_widening = site.attribute("dtype", result if site.choices.once_in(8) else None)
-    dtype = site.choices.dtype(narrower) if narrower and is_widening else result
-    site.attribute("precision", "HIGHEST" if site.choices.once_in(8) else "DEFAULT")
-    pairs = zip(site.known, shapes, strict=True)
+    is_widening = draft.attribute("dtype", result if draft.choices.once_in(8) else None)
+    dtype = draft.choices.dtype(narrower) if narrower and is_widening else result
+    draft.attribute("precision", "HIGHEST" if draft.choices.once_in(8) else "DEFAULT")
+    pairs = zip(draft.known, shapes, strict=True)
     return [known or TensorType(shape, dtype) for known, shape in pairs]
 
 
-def _dot(site: OpDraft) -> list[TensorType]:
-    choices, shape, (lhs, rhs) = site.choices, site.result.shape, site.known
+def _dot(draft: OpDraft) -> list[TensorType]:
+    choices, shape, (lhs, rhs) = draft.choices, draft.result.shape, draft.known
 
     def length(name: str, *options: int) -> int:
         drawn = choices.one_of(options)
-        return len(site.dictated(name)[0]) if site.dictated(name) else drawn
+        return len(draft.dictated(name)[0]) if draft.dictated(name) else drawn
 
     batched, summed = (
         min(len(shape), length("batch", 0, 0, 1, 1, 2)),
@@ -51,27 +51,27 @@ def _dot(site: OpDraft) -> list[TensorType]:
         )
     frees = shape[batched : batched + rows], shape[batched + rows :]
     orders = [choices.arrangement(batched + summed + len(free)) for free in frees]
-    batch = site.attribute("batch", tuple(order[:batched] for order in orders))
-    contract = site.attribute("contract", tuple(order[batched:][:summed] for order in orders))
+    batch = draft.attribute("batch", tuple(order[:batched] for order in orders))
+    contract = draft.attribute("contract", tuple(order[batched:][:summed] for order in orders))
     inner = choices.shape(summed)
-    for known, axes in zip(site.known, contract, strict=True):
+    for known, axes in zip(draft.known, contract, strict=True):
         inner = pick(known.shape, axes) if known else inner
     shapes = (
         placed((b, shape[:batched]), (c, inner), (other_axes(len(b + c + free), b + c), free))
         for b, c, free in zip(batch, contract, frees, strict=True)
     )
-    return _factors(site, *shapes)
+    return _factors(draft, *shapes)
 
 
-def _slid_over(site: OpDraft, places: Ints, window: Ints) -> Ints:
-    """The extents over which the window has this many places."""
-    choices, rows = site.choices, []
+def _slid_over(draft: OpDraft, places: Ints, window: Ints) -> Ints:
+    """The operand extents at which `window` has this many `places`. Draws padding and strides."""
+    choices, rows = draft.choices, []
     is_dilated = choices.once_in(4)
     for _ in places:
         dilations = [1 + choices.below(1 + is_dilated) for _ in range(2)]
         padding = [choices.one_of([0, 0, 0, 1, 1, -1]) for _ in range(2)]
         rows.append((choices.one_of([1, 1, 2]), *padding, *dilations))
-    settled = map(site.attribute, _PLACEMENT, columns(rows, len(_PLACEMENT)))
+    settled = map(draft.attribute, _PLACEMENT, columns(rows, len(_PLACEMENT)))
     extents = []
     for n, size, stride, low, high, base, dilation in zip(places, window, *settled, strict=True):
         span = (n - 1) * stride + dilated(size, dilation) + choices.below(stride)
@@ -79,55 +79,55 @@ def _slid_over(site: OpDraft, places: Ints, window: Ints) -> Ints:
     return tuple(extents)
 
 
-def _window(site: OpDraft, rank: int) -> Ints:
-    return tuple(site.choices.one_of([1, 1, 2, 3]) for _ in range(rank))
+def _window(draft: OpDraft, rank: int) -> Ints:
+    return tuple(draft.choices.one_of([1, 1, 2, 3]) for _ in range(rank))
 
 
-def _reduce_window(site: OpDraft) -> list[TensorType]:
-    window = site.attribute("window", _window(site, site.result.rank))
-    site.attribute("combiner", site.choices.one_of(_COMBINERS))
-    return site.shaped(_slid_over(site, site.result.shape, window), ())
+def _reduce_window(draft: OpDraft) -> list[TensorType]:
+    window = draft.attribute("window", _window(draft, draft.result.rank))
+    draft.attribute("combiner", draft.choices.one_of(_COMBINERS))
+    return draft.shaped(_slid_over(draft, draft.result.shape, window), ())
 
 
-def _convolution(site: OpDraft) -> list[TensorType]:
-    choices, kernel = site.choices, site.known_shape(1)
+def _convolution(draft: OpDraft) -> list[TensorType]:
+    choices, kernel = draft.choices, draft.known_shape(1)
     lhs_axes, rhs_axes, result_axes = (
-        site.attribute(name, choices.arrangement(site.result.rank))
+        draft.attribute(name, choices.arrangement(draft.result.rank))
         for name in ("lhs_axes", "rhs_axes", "result_axes")
     )
-    batch, outputs, *places = pick(site.result.shape, result_axes)
+    batch, outputs, *places = pick(draft.result.shape, result_axes)
     groups = choices.one_of([1, 1, 1, 2, max(1, outputs)])
-    by_batch = site.attribute("batch_groups", groups if choices.once_in(3) else 1)
-    by_feature = site.attribute("feature_groups", groups if by_batch == 1 else 1)
-    drawn = (outputs, choices.extent(), *_window(site, len(places)))
+    by_batch = draft.attribute("batch_groups", groups if choices.once_in(3) else 1)
+    by_feature = draft.attribute("feature_groups", groups if by_batch == 1 else 1)
+    drawn = (outputs, choices.extent(), *_window(draft, len(places)))
     _, inputs, *window = pick(kernel, rhs_axes) if kernel else drawn
-    space = _slid_over(site, tuple(places), tuple(window))
+    space = _slid_over(draft, tuple(places), tuple(window))
     lhs = placed((lhs_axes, (batch * by_batch, inputs * by_feature, *space)))
-    return _factors(site, lhs, placed((rhs_axes, (outputs, inputs, *window))))
+    return _factors(draft, lhs, placed((rhs_axes, (outputs, inputs, *window))))
 
 
-def _fft(site: OpDraft) -> list[TensorType]:
-    result, choices = site.result, site.choices
+def _fft(draft: OpDraft) -> list[TensorType]:
+    result, choices = draft.result, draft.choices
     kinds = ["FFT", "IFFT", "RFFT"] if result.dtype.is_complex else ["IRFFT"]
-    kind, (*others, last) = site.attribute("kind", choices.one_of(kinds)), result.shape
+    kind, (*others, last) = draft.attribute("kind", choices.one_of(kinds)), result.shape
     signal = (*others, 2 * last - 1 - choices.below(2)) if kind == "RFFT" else result.shape
-    site.attribute("length", signal[-1 - choices.below(3) :])
+    draft.attribute("length", signal[-1 - choices.below(3) :])
     if kind == "IRFFT":
         return [TensorType((*others, last and last // 2 + 1), result.dtype.complex)]
     return [TensorType(signal, result.dtype.real if kind == "RFFT" else result.dtype)]
 
 
-def _cholesky(site: OpDraft) -> list[TensorType]:
-    site.attribute("lower", site.choices.once_in(2))
-    return [site.result]
+def _cholesky(draft: OpDraft) -> list[TensorType]:
+    draft.attribute("lower", draft.choices.once_in(2))
+    return [draft.result]
 
 
-def _triangular_solve(site: OpDraft) -> list[TensorType]:
-    choices, shape = site.choices, site.result.shape
-    left, *_ = [site.attribute(n, choices.once_in(2)) for n in ("left", "lower", "unit_diagonal")]
-    site.attribute("transpose", choices.one_of(["NO_TRANSPOSE", "TRANSPOSE", "ADJOINT"]))
+def _triangular_solve(draft: OpDraft) -> list[TensorType]:
+    choices, shape = draft.choices, draft.result.shape
+    left, *_ = [draft.attribute(n, choices.once_in(2)) for n in ("left", "lower", "unit_diagonal")]
+    draft.attribute("transpose", choices.one_of(["NO_TRANSPOSE", "TRANSPOSE", "ADJOINT"]))
     side = shape[-2 if left else -1]
-    return site.shaped((*shape[:-2], side, side), shape)
+    return draft.shaped((*shape[:-2], side, side), shape)
 
 
 SAMPLERS: dict[str, OperandSampler] = {

@@ -1,4 +1,4 @@
-"""Fillers for the ops that work on each element, or only move elements."""
+"""Operand samplers for elementwise and layout ops."""
 
 from __future__ import annotations
 
@@ -22,15 +22,17 @@ _ELEMENTWISE_ATTRIBUTES = {
 }
 
 
-def _elementwise(site: OpDraft) -> list[TensorType]:
-    op, result = OPS[site.op], site.result
-    if site.op == "select":
+def _elementwise(draft: OpDraft) -> list[TensorType]:
+    op, result = OPS[draft.op], draft.result
+    if draft.op == "select":
         return [result.with_dtype(DType.i1), result, result]
     for name in (attribute.name for attribute in op.attributes):
-        site.attribute(name, site.choices.one_of(_ELEMENTWISE_ATTRIBUTES.get(name, [result.dtype])))
-    possible = _operand_dtypes(site.op, op.bind(site.attributes), result.dtype)
-    drawn = result.with_dtype(site.choices.dtype(possible))
-    return [next(filter(None, site.known), drawn)] * len(site.known)
+        draft.attribute(
+            name, draft.choices.one_of(_ELEMENTWISE_ATTRIBUTES.get(name, [result.dtype]))
+        )
+    possible = _operand_dtypes(draft.op, op.bind(draft.attributes), result.dtype)
+    drawn = result.with_dtype(draft.choices.dtype(possible))
+    return [next(filter(None, draft.known), drawn)] * len(draft.known)
 
 
 @cache
@@ -44,26 +46,26 @@ def _operand_dtypes(op: str, attrs: Attrs, result: DType) -> list[DType]:
     return found
 
 
-def _iota(site: OpDraft) -> list[TensorType]:
-    site.attribute("shape", site.result.shape)
-    site.attribute("axis", site.choices.below(site.result.rank))
-    site.attribute("dtype", site.result.dtype)
+def _iota(draft: OpDraft) -> list[TensorType]:
+    draft.attribute("shape", draft.result.shape)
+    draft.attribute("axis", draft.choices.below(draft.result.rank))
+    draft.attribute("dtype", draft.result.dtype)
     return []
 
 
-def _transpose(site: OpDraft) -> list[TensorType]:
-    order = site.attribute("permutation", site.choices.arrangement(site.result.rank))
-    return site.shaped(pick(site.result.shape, inverse(order)))
+def _transpose(draft: OpDraft) -> list[TensorType]:
+    order = draft.attribute("permutation", draft.choices.arrangement(draft.result.rank))
+    return draft.shaped(pick(draft.result.shape, inverse(order)))
 
 
-def _reverse(site: OpDraft) -> list[TensorType]:
-    rank = site.result.rank
-    site.attribute("axes", site.choices.arrangement(rank, site.choices.below(rank + 1)))
-    return [site.result]
+def _reverse(draft: OpDraft) -> list[TensorType]:
+    rank = draft.result.rank
+    draft.attribute("axes", draft.choices.arrangement(rank, draft.choices.below(rank + 1)))
+    return [draft.result]
 
 
-def _reshape(site: OpDraft) -> list[TensorType]:
-    choices, shape = site.choices, list(site.attribute("shape", site.result.shape))
+def _reshape(draft: OpDraft) -> list[TensorType]:
+    choices, shape = draft.choices, list(draft.attribute("shape", draft.result.shape))
     for _ in range(choices.one_of([0, 1, 1, 1, 2, 3])):
         at = choices.below(len(shape) + 1)
         match choices.below(5):
@@ -79,22 +81,22 @@ def _reshape(site: OpDraft) -> list[TensorType]:
                 shape[at : at + 1] = [part, whole // part]
             case _:
                 shape = list(pick(shape, choices.arrangement(len(shape))))
-    return [site.known[0] or site.shaped(shape)[0]]
+    return [draft.known[0] or draft.shaped(shape)[0]]
 
 
-def _broadcast(site: OpDraft) -> list[TensorType]:
-    choices, shape = site.choices, site.attribute("shape", site.result.shape)
-    rank = site.known[0].rank if site.known[0] else choices.below(len(shape) + 1)
+def _broadcast(draft: OpDraft) -> list[TensorType]:
+    choices, shape = draft.choices, draft.attribute("shape", draft.result.shape)
+    rank = draft.known[0].rank if draft.known[0] else choices.below(len(shape) + 1)
     draw = choices.arrangement if choices.once_in(3) else choices.subset
-    axes = site.attribute("axes", draw(len(shape), rank))
+    axes = draft.attribute("axes", draw(len(shape), rank))
     extents = [1 if choices.once_in(5) else shape[axis] for axis in axes]
-    return [site.known[0] or site.shaped(extents)[0]]
+    return [draft.known[0] or draft.shaped(extents)[0]]
 
 
-def _slice(site: OpDraft) -> list[TensorType]:
-    choices, known, ranges = site.choices, site.known_shape(0), []
+def _slice(draft: OpDraft) -> list[TensorType]:
+    choices, known, ranges = draft.choices, draft.known_shape(0), []
     is_strided = choices.once_in(3)
-    for axis, extent in enumerate(site.result.shape):
+    for axis, extent in enumerate(draft.result.shape):
         step = choices.one_of([1, 2, 3]) if is_strided else 1
         span = extent and (extent - 1) * step + 1 + choices.below(step)
         before, after = (choices.one_of([0, 0, 0, 1, 2, 3]) for _ in range(2))
@@ -102,39 +104,39 @@ def _slice(site: OpDraft) -> list[TensorType]:
             before = choices.below(known[axis] - span + 1)
         ranges.append((before, before + span, step, after))
     *proposals, spare = columns(ranges, 4)
-    _, limit, _ = map(site.attribute, ("start", "limit", "stride"), proposals)
-    return site.shaped(known or [end + more for end, more in zip(limit, spare, strict=True)])
+    _, limit, _ = map(draft.attribute, ("start", "limit", "stride"), proposals)
+    return draft.shaped(known or [end + more for end, more in zip(limit, spare, strict=True)])
 
 
-def _pad(site: OpDraft) -> list[TensorType]:
-    choices, known, rows = site.choices, site.known_shape(0), []
+def _pad(draft: OpDraft) -> list[TensorType]:
+    choices, known, rows = draft.choices, draft.known_shape(0), []
     is_odd = choices.once_in(3)
-    for axis, extent in enumerate(site.result.shape):
+    for axis, extent in enumerate(draft.result.shape):
         gap = choices.below(3) if is_odd else 0
         inner = known[axis] if known else max(0, extent - choices.one_of([0, 0, 1, 1, 2, 3]))
         edges = extent - (inner and (inner - 1) * (gap + 1) + 1)
         low = choices.one_of([0, 1, -1, 2]) if is_odd else choices.below(edges + 1)
         rows.append((low, edges - low, gap))
-    settled = map(site.attribute, ("low", "high", "interior"), columns(rows, 3))
-    axes = zip(site.result.shape, *settled, strict=True)
-    return site.shaped([(n - low - high + gap) // (gap + 1) for n, low, high, gap in axes], ())
+    settled = map(draft.attribute, ("low", "high", "interior"), columns(rows, 3))
+    axes = zip(draft.result.shape, *settled, strict=True)
+    return draft.shaped([(n - low - high + gap) // (gap + 1) for n, low, high, gap in axes], ())
 
 
-def _concatenate(site: OpDraft) -> list[TensorType]:
-    shape, number = site.result.shape, len(site.known)
-    axis = site.attribute("axis", site.choices.below(len(shape)))
-    least = int(shape[axis] >= number and not site.choices.once_in(8))
-    extents = [type.shape[axis] if type else least for type in site.known]
-    free = [at for at, type in enumerate(site.known) if not type]
+def _concatenate(draft: OpDraft) -> list[TensorType]:
+    shape, number = draft.result.shape, len(draft.known)
+    axis = draft.attribute("axis", draft.choices.below(len(shape)))
+    least = int(shape[axis] >= number and not draft.choices.once_in(8))
+    extents = [type.shape[axis] if type else least for type in draft.known]
+    free = [at for at, type in enumerate(draft.known) if not type]
     for _ in range(min(8, shape[axis] - sum(extents))):
-        extents[site.choices.one_of(free)] += 1
+        extents[draft.choices.one_of(free)] += 1
     extents[-1] += shape[axis] - sum(extents)
-    return site.shaped(*((*shape[:axis], extent, *shape[axis + 1 :]) for extent in extents))
+    return draft.shaped(*((*shape[:axis], extent, *shape[axis + 1 :]) for extent in extents))
 
 
-def _reinterpret(site: OpDraft) -> list[TensorType]:
-    shape, dtype = site.result.shape, site.choices.dtype()
-    bits = site.attribute("dtype", site.result.dtype).bits
+def _reinterpret(draft: OpDraft) -> list[TensorType]:
+    shape, dtype = draft.result.shape, draft.choices.dtype()
+    bits = draft.attribute("dtype", draft.result.dtype).bits
     return [TensorType(shape[:-1] if dtype.bits > bits else (*shape, bits // dtype.bits), dtype)]
 
 

@@ -1,4 +1,4 @@
-"""Type inference backwards: attributes and operand types that give an op a wanted result."""
+"""The interface of operand samplers, which draw attributes and operand types for a result type."""
 
 from __future__ import annotations
 
@@ -14,7 +14,7 @@ T = TypeVar("T")
 
 @dataclass
 class OpDraft:
-    """One op of a pattern. Its filler need not be right each time: what fails is tried again."""
+    """One op of a pattern, as its `OperandSampler` sees it. An ill-typed draw is retried."""
 
     op: str
     result: TensorType
@@ -24,7 +24,7 @@ class OpDraft:
     attributes: dict[str, Any] = field(default_factory=dict)
 
     def attribute(self, name: str, proposal: T) -> T:
-        """The proposal, but for the parts of it that the pattern dictates."""
+        """Sets an attribute to `proposal`, overridden where the pattern dictates a value."""
         value: T = self.settle(name, proposal)
         self.attributes[name] = value
         return value

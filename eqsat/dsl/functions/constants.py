@@ -18,7 +18,7 @@ from eqsat.ir.types import Array, Ints
 
 
 def splat(value: float, like: Tensor) -> Literal:
-    """A float type rounds `value`; any other must hold it exactly."""
+    """A splat with the type of `like`. A float type rounds `value`; others must hold it exactly."""
     type = type_of(like)
     with np.errstate(over="ignore"):
         data = type.dtype.numpy.type(number(value))
@@ -40,7 +40,7 @@ def _is_neutral(c: Literal, op: str) -> bool:
 
 
 def _bits(c: Literal) -> Array:
-    """With one more axis, for the words of an element."""
+    """The elements as unsigned integers, with a last axis for the words of each."""
     return c.data[..., None].view(f"u{min(c.type.dtype.bytes, 8)}")
 
 
@@ -80,7 +80,7 @@ def _is_diagonal(c: Literal) -> bool:
 
 
 def _is_power_of_two(c: Literal) -> bool:
-    """For a float, it and its reciprocal are normal numbers, and it may be negative."""
+    """Whether `c` is a splat of 2^k. A float may be negative; it and 1/c must be normal."""
     if not c.is_splat:
         return False
     value = c.data.item()

@@ -33,7 +33,10 @@ def _squeezed_axes(x: Tensor | Ints, chosen: Ints) -> Ints:
 
 
 def _reshaped_axes(x: Tensor | Ints, chosen: Ints, to: Tensor | Ints) -> Ints:
-    """A reshape leaves an axis whole if it keeps its extent and the size of all before it."""
+    """Where the `chosen` axes land in a reshape to `to`, for those that stay whole.
+
+    An axis stays whole if it keeps its extent, and the product of the extents before it.
+    """
 
     def places(shape: Ints) -> list[tuple[int, int]]:
         return [(math.prod(shape[:axis]), extent) for axis, extent in enumerate(shape)]
@@ -43,7 +46,7 @@ def _reshaped_axes(x: Tensor | Ints, chosen: Ints, to: Tensor | Ints) -> Ints:
 
 
 def limits(start: Ints, shape: Ints, stride: Ints) -> Ints:
-    """The least at which a slice has this shape."""
+    """The smallest limits at which a slice with this start and stride has this shape."""
     return tuple(a + dilated(n, step) for a, n, step in zip(start, shape, stride, strict=True))
 
 

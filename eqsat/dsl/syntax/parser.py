@@ -38,7 +38,7 @@ def parse_statements(source: Source) -> list[Definition | Include]:
 
 
 def _with_advice(error: Error) -> Error:
-    """For the spellings of other languages."""
+    """The error, with a hint if it is at an operator of another language, such as `**`."""
     if place := error.location:
         read = place.source.text.split("\n")[place.line - 1][: place.column]
         for habit, advice in _HABITS.items():

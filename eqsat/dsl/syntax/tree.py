@@ -1,4 +1,4 @@
-"""Rules as they were written."""
+"""The abstract syntax tree of a rule file."""
 
 from __future__ import annotations
 
