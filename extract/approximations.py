@@ -16,7 +16,7 @@ from eqsat.ir.snapshot import Snapshot
 from eqsat.ir.types import Kind
 
 _ELEMENTARY = {
-    *("power", "rsqrt", "cbrt", "exp", "expm1", "log", "log1p", "logistic"),
+    *("power", "rsqrt", "cbrt", "exp", "exp2", "expm1", "log", "log2", "log1p", "logistic"),
     *("sin", "cos", "tan", "asin", "acos", "atan", "atan2"),
     *("sinh", "cosh", "tanh", "asinh", "acosh", "atanh"),
     *("erf", "erfc", "erf_inv", "lgamma", "digamma", "polygamma", "zeta", "bessel_i1e"),

@@ -21,7 +21,7 @@ from eqsat.reference.interpreter import evaluate
 
 _CORRECTLY_ROUNDED_IF_REAL = {"multiply", "divide", "remainder", "sqrt", "abs", "sign"}
 _CORRECTLY_ROUNDED = {
-    *("add", "subtract", "negate", "maximum", "minimum", "clamp", "select", "next_after"),
+    *("add", "subtract", "negate", "maximum", "minimum", "clamp", "select", "next_after", "fma"),
     *("floor", "ceil", "round_nearest_even", "round_nearest_afz", "reduce_precision"),
     *("convert", "bitcast", "complex", "real", "imag"),
 }

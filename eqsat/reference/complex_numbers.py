@@ -76,6 +76,18 @@ def _log1p(x: Array) -> Array:
     return from_parts(np.where(np.abs(x) < 0.5, near, far.real), far.imag)
 
 
+def _exp2(x: Array) -> Array:
+    """The whole part of the exponent is split off, since its product with ln 2 would round."""
+    whole = np.clip(np.rint(x.real), -1000, 1000)
+    rest = np.exp(from_parts((x.real - whole) * np.log(2), x.imag * np.log(2)))
+    return from_parts(rest.real * np.exp2(whole), rest.imag * np.exp2(whole))
+
+
+def _log2(x: Array) -> Array:
+    natural = np.log(x)
+    return from_parts(natural.real / np.log(2), natural.imag / np.log(2))
+
+
 def _logistic(x: Array) -> Array:
     decay = np.exp(np.where(x.real < 0, x, -x))
     return divide(np.where(x.real < 0, decay, 1), _shifted(decay, 1))
@@ -105,7 +117,9 @@ FUNCTIONS: dict[str, Callable[..., Array]] = {
     "sign": _sign,
     "rsqrt": lambda x: _reciprocal(np.sqrt(x)),
     "cbrt": lambda x: _power(x, np.full_like(x, 1 / 3)),
+    "exp2": _exp2,
     "expm1": _expm1,
+    "log2": _log2,
     "log1p": _log1p,
     "logistic": _logistic,
     "power": _power,

@@ -9,6 +9,7 @@ import numpy as np
 
 from eqsat.ir.types import Array, DType
 from eqsat.reference import complex_numbers, formats
+from eqsat.reference.fma import fma
 from eqsat.reference.special import SPECIAL
 
 Semantics = Callable[..., Array]
@@ -126,6 +127,8 @@ _FUNCTIONS: dict[str, Semantics] = {
     **{name: getattr(np, name) for name in ("sin", "cos", "tan", "sinh", "cosh", "tanh")},
     **{name: getattr(np, name) for name in ("asin", "acos", "atan", "asinh", "acosh", "atanh")},
     **SPECIAL,
+    "exp2": np.exp2,
+    "log2": np.log2,
     "rsqrt": lambda x: 1 / np.sqrt(x),
     "logistic": _logistic,
     "atan2": np.arctan2,
@@ -157,6 +160,7 @@ ELEMENTWISE: dict[str, Semantics] = {
     "select": np.where,
     "convert": formats.convert,
     "bitcast": lambda x, dtype: x.view(dtype.numpy),
+    "fma": fma,
     "next_after": formats.next_after,
     "reduce_precision": formats.reduce_precision,
 }

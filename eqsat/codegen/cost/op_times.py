@@ -26,8 +26,8 @@ _LIBRARY_CALL = 8.0
 _INEXACT_OPS = {
     **dict.fromkeys(["maximum", "minimum", "clamp", "sign"], 0.06),
     **dict.fromkeys(["divide", "sqrt"], 0.15),
-    **dict.fromkeys(["rsqrt", "exp"], 0.3),
-    **dict.fromkeys(["tanh", "logistic", "expm1", "log", "log1p"], 0.45),
+    **dict.fromkeys(["rsqrt", "exp", "exp2"], 0.3),
+    **dict.fromkeys(["tanh", "logistic", "expm1", "log", "log2", "log1p"], 0.45),
     **dict.fromkeys(["sin", "cos", "tan", "erf", "erfc", "erf_inv"], 0.8),
     **dict.fromkeys(["power", "lgamma", "digamma"], 2.5),
     **dict.fromkeys(["asin", "acos", "atan", "sinh", "cosh", "cbrt"], _LIBRARY_CALL),

@@ -115,6 +115,14 @@ def _log1p(x: Pair) -> Pair:
     return Pair((abs(x) < 0.5).select(near, far.real), far.imag)
 
 
+def _exp2(x: Pair) -> Pair:
+    """The whole part of the exponent is split off, since its product with ln 2 would round."""
+    whole = x.real.like(-1000).op("clamp", x.real.op("round_nearest_even"), x.real.like(1000))
+    rest = Pair(x.real - whole, x.imag).each(lambda part: part * math.log(2)).library("cexp")
+    scale = whole.op("exp2")
+    return rest.each(lambda part: part * scale)
+
+
 def _logistic(x: Pair) -> Pair:
     decay = _select(x.real < 0, x, -x).library("cexp")
     return _select(x.real < 0, decay, x.like(1)) / decay.shifted(1)
@@ -149,7 +157,9 @@ _FUNCTIONS: dict[str, Callable[..., Pair | Tensor]] = {
     "sign": lambda x: _select(x.is_zero(), x, x.each(lambda part: part / abs(x))),
     "rsqrt": lambda x: x.like(1) / x.library("csqrt"),
     "cbrt": lambda x: _power(x, x.like(1 / 3)),
+    "exp2": _exp2,
     "expm1": _expm1,
+    "log2": lambda x: x.library("clog").each(lambda part: part / math.log(2)),
     "log1p": _log1p,
     "logistic": _logistic,
     "power": _power,

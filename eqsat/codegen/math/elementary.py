@@ -79,10 +79,25 @@ def exp(x: Value, tail: Value | None = None) -> Value:
     # Masked before the arithmetic, since subnormal intermediates are slow and -inf is common.
     vanishes = x < -(format.bias + format.fraction_bits + 0.5) * math.log(2)
     n, p = _reduce(vanishes.select(0.0, _below_overflow(x)), tail)
-    # Two factors, because 2^n alone need not be a normal number.
+    return vanishes.select(0.0, _scaled(n, p))
+
+
+def _scaled(n: Value, p: Value) -> Value:
+    """2^n (1 + p), by two factors, because 2^n alone need not be a normal number."""
     half = n >> 1
-    first = power_of_two(half, x.dtype)
-    return vanishes.select(0.0, p.multiply_add(first, first) * power_of_two(n - half, x.dtype))
+    first = power_of_two(half, p.dtype)
+    return p.multiply_add(first, first) * power_of_two(n - half, p.dtype)
+
+
+def exp2(x: Value) -> Value:
+    """Exact at the integers."""
+    format = _FORMATS[x.dtype]
+    vanishes, overflow = x < -(format.bias + format.fraction_bits), format.bias + 1
+    x = vanishes.select(0.0, (x > overflow).select(overflow, x))
+    whole, n = rounded(x)
+    f, orders = x - whole, range(2, format.exp_degree + 1)
+    series = polynomial(f, [math.log(2) ** k / math.factorial(k) for k in orders])
+    return vanishes.select(0.0, _scaled(n, f.multiply_add(math.log(2), series * (f * f))))
 
 
 def expm1(x: Value) -> Value:
@@ -126,21 +141,28 @@ def logistic(x: Value) -> Value:
     return (x < 0.0).select(decay, 1.0) / (decay + 1.0)
 
 
-def normal_log(x: Value, offset: Value | None = None, tail: Value | None = None) -> Value:
-    """log(x 2^offset) + tail, for a positive, normal x and a small tail."""
+def _split(x: Value, offset: Value | None) -> tuple[Value, Value]:
+    """The n and f with x 2^offset = 2^n (1 + f), and 1 + f between the roots of 1/2 and of 2."""
     format = _FORMATS[x.dtype]
-    # x = 2^n (1 + f), with 1 + f between the square roots of 1/2 and of 2.
     n = x.bits() - x.like(math.sqrt(0.5)).bits() >> format.fraction_bits
     f = (x.bits() - (n << format.fraction_bits)).bitcast(x.dtype) - 1
     exponent = convert(convert(n, DType.i32), x.dtype)
-    exponent = exponent + offset if offset else exponent
-    # log(1 + f) = 2 atanh(s) = f - f² / 2 + s (f² / 2 + series)
+    return exponent + offset if offset else exponent, f
+
+
+def _reduced_log(f: Value, small: Value) -> Value:
+    """log(1 + f) + small, by log(1 + f) = 2 atanh(s) = f - f² / 2 + s (f² / 2 + series)."""
     s, half_square = f / (f + 2), f * f * 0.5
-    series = polynomial(s * s, [2 / (2 * k + 3) for k in range(format.log_terms)])
+    series = polynomial(s * s, [2 / (2 * k + 3) for k in range(_FORMATS[f.dtype].log_terms)])
+    return s.multiply_add(series.multiply_add(s * s, half_square), small) - half_square + f
+
+
+def normal_log(x: Value, offset: Value | None = None, tail: Value | None = None) -> Value:
+    """log(x 2^offset) + tail, for a positive, normal x and a small tail."""
+    exponent, f = _split(x, offset)
     high, low = _ln2(x.dtype)
     small = exponent.multiply_add(low, tail) if tail else exponent * low
-    small = s.multiply_add(series.multiply_add(s * s, half_square), small)
-    return exponent.multiply_add(high, small - half_square + f)
+    return exponent.multiply_add(high, _reduced_log(f, small))
 
 
 def _where_defined(x: Value, logarithm: Value) -> Value:
@@ -148,13 +170,22 @@ def _where_defined(x: Value, logarithm: Value) -> Value:
     return ((x > 0) & (x < math.inf)).select(logarithm, special)
 
 
-def log(x: Value) -> Value:
+def _normalized(x: Value) -> tuple[Value, Value]:
+    """A normal number y and an offset with x = y 2^offset."""
     format = _FORMATS[x.dtype]
     is_subnormal = x < 2.0 ** (1 - format.bias)
     scaled = is_subnormal.select(x * 2.0**format.fraction_bits, x)
-    return _where_defined(
-        x, normal_log(scaled, is_subnormal.select(x.like(-format.fraction_bits), 0))
-    )
+    return scaled, is_subnormal.select(x.like(-format.fraction_bits), 0)
+
+
+def log(x: Value) -> Value:
+    return _where_defined(x, normal_log(*_normalized(x)))
+
+
+def log2(x: Value) -> Value:
+    """Exact at the powers of two."""
+    exponent, f = _split(*_normalized(x))
+    return _where_defined(x, _reduced_log(f, x.like(0)).multiply_add(math.log2(math.e), exponent))
 
 
 def log1p(x: Value) -> Value:

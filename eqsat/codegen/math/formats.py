@@ -100,6 +100,20 @@ def convert(x: Value, dtype: DType) -> Value:
     return x.cast("trunc" if dtype.bits < source.bits else "bitcast", dtype)
 
 
+def fma(a: Value, b: Value, c: Value) -> Value:
+    """Rounded once on every target: LLVM calls the C library where there is no instruction."""
+    if not a.dtype.is_half:
+        return a.intrinsic("fma", b, c)
+    # In f64 the product is exact, and a sum that is rounded to odd may be rounded again.
+    product, addend = convert(a, DType.f64) * convert(b, DType.f64), convert(c, DType.f64)
+    total = product + addend
+    from_addend = total - product
+    error = (product - (total - from_addend)) + (addend - from_addend)
+    toward_zero = unsigned(total) - convert((error < 0) ^ (total < 0), DType.ui64)
+    odd = (error.intrinsic("fabs") > 0).select((toward_zero | 1).bitcast(DType.f64), total)
+    return convert(odd, a.dtype)
+
+
 def total_order_key(x: Value) -> Value:
     bits = x.bits()
     return (bits < 0).select(bits ^ (1 << x.dtype.bits - 1) - 1, bits)

@@ -82,8 +82,10 @@ OPS = [
     _op("rsqrt", 1, Kind.INEXACT),
     _op("cbrt", 1, Kind.INEXACT),
     _op("exp", 1, Kind.INEXACT, "stablehlo.exponential"),
+    _op("exp2", 1, Kind.INEXACT),
     _op("expm1", 1, Kind.INEXACT, "stablehlo.exponential_minus_one"),
     _op("log", 1, Kind.INEXACT),
+    _op("log2", 1, Kind.INEXACT),
     _op("log1p", 1, Kind.INEXACT, "stablehlo.log_plus_one"),
     _op("logistic", 1, Kind.INEXACT),
     _op("tanh", 1, Kind.INEXACT),
@@ -126,6 +128,7 @@ OPS = [
     _op("polygamma", 2, Kind.FLOAT, "chlo.polygamma"),
     _op("zeta", 2, Kind.FLOAT, "chlo.zeta"),
     _op("clamp", 3, Kind.ANY),
+    _op("fma", 3, Kind.FLOAT),
     Op("compare", "stablehlo.compare", 2, _compare, _COMPARISON, Trait.ELEMENTWISE),
     Op("select", "stablehlo.select", 3, _select, (), Trait.ELEMENTWISE),
     Op(

@@ -23,6 +23,7 @@ _SHAPE_PRESERVING = (
     "stablehlo.all_reduce",
     "stablehlo.collective_broadcast",
     "stablehlo.collective_permute",
+    "stablehlo.collective_reduce",
     "stablehlo.custom_call @Sharding",
 )
 

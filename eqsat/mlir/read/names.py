@@ -12,8 +12,8 @@ from eqsat.mlir.syntax.tree import TokenError
 
 _STABLEHLO = """
 after_all all_gather all_reduce all_to_all async_done async_start collective_broadcast
-collective_permute create_token cross-replica-sum infeed outfeed partition_id recv reduce_scatter
-replica_id rng send uniform_dequantize uniform_quantize
+collective_permute collective_reduce create_token cross-replica-sum infeed outfeed partition_id recv
+reduce_scatter replica_id rng send uniform_dequantize uniform_quantize
 """
 PASSED_THROUGH = (
     *(f"stablehlo.{name}" for name in _STABLEHLO.split()),

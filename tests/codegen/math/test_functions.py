@@ -11,6 +11,7 @@ from eqsat.runtime.target import Target
 from programs import build
 
 BOTH_WIDTHS = {"exp": 1, "expm1": 2, "log": 1, "log1p": 2, "tanh": 3, "logistic": 3}
+BOTH_WIDTHS |= {"exp2": 1, "log2": 2}
 F32 = BOTH_WIDTHS | {"sin": 2, "cos": 2, "tan": 4, "power": 1, "lgamma": 2, "digamma": 2}
 F32 |= {"erf": 2, "erfc": 6, "erf_inv": 3}
 # Zeros, poles and thresholds.
@@ -65,12 +66,31 @@ def test_f64_functions_are_within_their_bound(name, ulp):
 
 @pytest.mark.skipif(not jit.host_target().is_x86, reason="runs x86-64 code")
 @pytest.mark.parametrize("dtype", [DType.f32, DType.f64])
-def test_tanh_keeps_its_bound_without_fma(dtype):
-    x = samples(dtype)
+@pytest.mark.parametrize("name", ["tanh", "exp2", "log2"])
+def test_functions_keep_their_bound_without_fma(name, dtype):
+    x = abs(samples(dtype)) if name == "log2" else samples(dtype)
     baseline = Target(jit.host_target().triple, "x86-64", "")
-    got = compile_region(module_for("tanh", x).entry.body, 1, baseline)(x)
-    want = np.tanh(x.astype(np.longdouble)).astype(dtype.numpy)
-    np.testing.assert_array_max_ulp(np.reshape(got, x.shape), want, BOTH_WIDTHS["tanh"])
+    got = compile_region(module_for(name, x).entry.body, 1, baseline)(x)
+    with np.errstate(over="ignore"):
+        want = getattr(np, name)(x.astype(np.longdouble)).astype(dtype.numpy)
+    np.testing.assert_array_max_ulp(np.reshape(got, x.shape), want, BOTH_WIDTHS[name])
+
+
+@pytest.mark.parametrize("dtype", [DType.f32, DType.f64])
+def test_powers_of_two_are_exact(dtype):
+    limits = np.finfo(dtype.numpy)
+    exponents = np.arange(limits.minexp - limits.nmant, limits.maxexp)
+    powers, exponents = np.ldexp(np.ones((), dtype.numpy), exponents), exponents.astype(dtype.numpy)
+    np.testing.assert_array_equal(native_and_reference("exp2", exponents), [powers] * 2)
+    np.testing.assert_array_equal(native_and_reference("log2", powers), [exponents] * 2)
+
+
+def test_complex_functions_of_base_two():
+    z = np.array([0.5 + 2j, -3 - 1j, 900, -1060.5 + 0.25j])
+    for got in native_and_reference("exp2", z):
+        np.testing.assert_allclose(got, 2**z.real * np.exp(1j * np.log(2) * z.imag), 1e-15, 1e-323)
+    for got in native_and_reference("log2", z):
+        np.testing.assert_allclose(got, np.log2(z), 1e-15)
 
 
 @pytest.mark.parametrize(
