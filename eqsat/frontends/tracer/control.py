@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
@@ -27,18 +27,20 @@ class Slot:
 
     type: TensorType
     is_weak: bool
+    is_array: bool = field(default=False, compare=False)
 
     @staticmethod
     def of(x: Any) -> Slot:
-        if isinstance(x, int | float | complex):
+        if not isinstance(x, Traced) and isinstance(x, int | float | complex):
             return Slot(TensorType((), element_type(np.asarray(x).dtype)), is_weak(x))
         if not (hasattr(x, "shape") and isinstance(getattr(x, "dtype", None), np.dtype)):
             raise Error(f"expected an array or a number, got {type(x).__name__}")
         check_plain(x)
-        return Slot(TensorType(tuple(x.shape), element_type(x.dtype)), is_weak(x))
+        kind = TensorType(tuple(x.shape), element_type(x.dtype))
+        return Slot(kind, is_weak(x), not isinstance(x, np.generic) and not is_weak(x))
 
     def stand_in(self, value: Tensor) -> Traced:
-        return Traced(value, self.is_weak)
+        return Traced(value, self.is_weak, self.is_array)
 
     def holding(self, x: Any) -> Tensor:
         with as_errors(f"a value for {self}"):
@@ -54,7 +56,8 @@ class Slot:
             not slot.is_weak and slot.type.dtype is not dtype for slot in slots
         ):
             raise Error(f"{mismatch}: {self} and {other}; use .astype or np.broadcast_to")
-        return Slot(self.type.with_dtype(dtype), self.is_weak and other.is_weak)
+        is_array = self.is_array and other.is_array
+        return Slot(self.type.with_dtype(dtype), self.is_weak and other.is_weak, is_array)
 
     def __str__(self) -> str:
         return f"{self.type.dtype.numpy} of shape {self.type.shape}"

@@ -1,6 +1,8 @@
 """Each expression is run by NumPy and traced, and both must give the same types and values."""
 
+import copy
 import itertools
+import numbers
 import textwrap
 import warnings
 
@@ -25,10 +27,12 @@ ARGUMENTS = {
     "b": RNG.random((3, 4)) < 0.5,
     "p": np.array([2, -1, 0, 2], np.int32),
     "e": np.zeros((0, 3), np.float32),
+    "o": np.array(1),
     "i": -2,
     "s": 0.75,
 }
-GLOBALS = {"np": np, "la": np.linalg, "eqsat": eqsat, "C": np.arange(12.0).reshape(3, 4)}
+GLOBALS = {"np": np, "la": np.linalg, "eqsat": eqsat, "copy": copy}
+GLOBALS["C"] = np.arange(12.0).reshape(3, 4)
 
 EXPRESSIONS = """
 b**2; i**2 * k; 2.0**i * x; z**0.5; x.astype(float, order="C"); np.ones_like(x, order="C")
@@ -85,7 +89,11 @@ la.norm(v, 3); la.norm(v, 0); la.norm(v, -np.inf); la.norm(x, 1); la.norm(t, np.
 la.cholesky(m @ m.mT); la.cholesky(z @ z.conj().T, upper=True); la.solve(m, v); la.solve(m[0], m)
 la.solve(z, k.T); la.inv(m); la.inv(k[:, :3]); la.det(m); la.det(z); la.det(m * 0); la.slogdet(m)
 la.inv(x[:, :3]); la.matrix_power(m, 5); la.matrix_power(m, -1); la.matrix_power(k[:, :3], 0)
-la.multi_dot([x, m[0], v])
+la.multi_dot([x, m[0], v]); np.concatenate([v, s], None); k.clip(0.5, v[0]); np.take(x, [])
+np.allclose(x, x) + np.array_equal(x, x); v / np.count_nonzero(x); np.fft.irfft(h); round(i, 1)
+[round(s / 0.75 * c, 2) for c in (0.285, 2.675, 0.125, -0.015, 0.025, 1e300)]; x * copy.copy(s)
+np.convolve(t[0, 0], n[1, :3]); np.convolve(x.ravel(), n[1], "same")
+np.convolve(v, n[1, 2:], "same"); ~(s > 0); np.add(v, 1, where=C > -1, out=None)
 """
 
 PROGRAMS = """
@@ -117,6 +125,18 @@ np.add.at(v, p, 1); np.maximum.at(x, (p % 3, p), v); np.subtract.at(t, 0, 2); re
 np.exp(x, out=x, where=b); v.sort(); k.fill(3); m[0] @= m[1]; return x, v, k, m
 
 np.clip(x, 0, 1, out=x); x.sum(0, out=v); return x, v, x.mean(out=None)
+
+a, c, d = x[o], x[np.array(2), :], x[p[2]]; a += 1; c += 1; d += 1; return x, a, c, d
+
+same = o; same += 1; cell = x[0, 0, ...]; cell *= 2; return o, x
+
+y = np.where(s > 0, v[0], 0); same = y; same += 1; w = y.copy(); w += 1; return y, w
+
+y = x.sum(); np.atleast_1d(y)[0] = 1; y[None][0] = 2; return y
+
+y = x[:, 0].reshape(3, 1); y[1] = 7; v.reshape(2, 2)[1] = 0; return x, v
+
+np.maximum.at(k, (0, [0, 1]), np.array([300, -300])); return k
 
 table = np.ones(4); y = v + table; table[0] = 5; return y, v + table
 
@@ -197,6 +217,25 @@ def test_a_traced_program_survives_printing_optimizing_and_compiling():
     )
     module = eqsat.parse(str(eqsat.trace(function, *ARGUMENTS.values())))
     assert_same(eqsat.compile(module)(*ARGUMENTS.values()), by_numpy(function, ARGUMENTS.values()))
+
+
+def test_type_tests_answer_as_for_the_real_values():
+    kinds = [np.ndarray, np.generic, np.floating, np.integer, float, int, bool, numbers.Number]
+
+    def function(*arguments):
+        x, o, s = (arguments[list(ARGUMENTS).index(name)] for name in "xos")
+        values = [*arguments, x[0, 0], x.sum(dtype=float), s > 0, o + 1, o.copy(), o.T, o[()]]
+        values += [np.copy(s), x[:1, 0].squeeze(), x[0, 0].astype(int), np.zeros_like(s), x[o, o]]
+        return [[np.isscalar(y), *(isinstance(y, kind) for kind in kinds)] for y in values]
+
+    check(function, ARGUMENTS.values())
+
+
+@pytest.mark.parametrize("name", ["solve", "inv", "det", "slogdet", "cholesky"])
+def test_linalg_computes_single_precision_in_double(name):
+    powers = np.vander(np.linspace(0, 1, 50), 5).astype(np.float32)
+    arguments = [powers.T @ powers, powers.sum(0)][: 1 + (name == "solve")]
+    check(getattr(np.linalg, name), arguments)
 
 
 def edge_values(dtype):

@@ -56,6 +56,8 @@ def leak_from_loop(x):
         (lambda x: x.sum(out=x), r"needs <traced float32 of shape \(\)> for out"),
         (lambda x: np.diff(x, prepend=0), "unexpected keyword argument 'prepend'"),
         (lambda x: eqsat.fori_loop(0, 2, lambda i, y: y * 2**-i, x), r"write 2\.0 \*\* i"),
+        (lambda x: [1, 2] * x.argmax(), "cannot repeat a sequence"),
+        (lambda x: np.linalg.inv(x[:, :2].astype(np.float16)), "does not support float16"),
         (lambda x: x + x.T, "cannot broadcast"),
         (lambda x: x @ x, r"shapes \(2, 3\) and \(2, 3\)"),
         (lambda x: x[2], "out of bounds"),

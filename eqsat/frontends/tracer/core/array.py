@@ -10,13 +10,13 @@ from typing import Any, NoReturn
 import numpy as np
 
 from eqsat.errors import Error
-from eqsat.frontends.tracer.core.dispatch import call, unsupported
-from eqsat.frontends.tracer.core.memory import Memory
+from eqsat.frontends.tracer.core.dispatch import blank, call, unsupported
+from eqsat.frontends.tracer.core.memory import Lens, Memory
 from eqsat.ir.building.tensor import Tensor
 
 # Those that are NumPy's function of the same name.
 _METHODS = {
-    *("all", "any", "argmax", "argmin", "argsort", "clip", "copy", "cumprod"),
+    *("all", "any", "argmax", "argmin", "argsort", "clip", "cumprod"),
     *("cumsum", "diagonal", "dot", "max", "mean", "min", "prod", "ravel", "repeat", "round"),
     *("searchsorted", "squeeze", "std", "sum", "swapaxes", "take", "trace", "var"),
 }
@@ -25,7 +25,17 @@ _PROPERTIES: dict[str, Callable[[Any], Any]] = {
     "mT": np.matrix_transpose,
     "real": np.real,
     "imag": np.imag,
+    "itemsize": lambda x: x.dtype.itemsize,
+    "nbytes": lambda x: x.dtype.itemsize * x.size,
 }
+# A result without axes is a scalar, except that these return an array,
+_MAKE_ARRAYS = {
+    *(np.array, np.asarray, np.asanyarray, np.copy, np.broadcast_to, np.where, np.select),
+    *(np.zeros, np.ones, np.empty, np.full, np.tensordot),
+    *(np.zeros_like, np.ones_like, np.empty_like, np.full_like),
+}
+# and that these return one if they are given one.
+_KEEP_ARRAYS = {np.reshape, np.squeeze, np.transpose, np.astype, np.real, np.imag}
 _UNKNOWN = "a traced array has no value until the program runs"
 _LIKE = "To assign into a NumPy array, make it with like=, as in np.zeros(shape, like=x)"
 
@@ -35,14 +45,41 @@ class _NoAttribute(Error, AttributeError):
 
 
 class Traced:
-    """One without axes is a NumPy scalar, or if `is_weak` a Python number, which has no width."""
+    """A traced array, a NumPy scalar, or if `is_weak` a Python number, which has no width.
 
-    __slots__ = ("is_weak", "memory")
+    `is_array` tells an array without axes, which is mutable, from a scalar.
+    """
+
     __hash__ = None  # type: ignore[assignment]
 
-    def __init__(self, value: Tensor | Memory, is_weak: bool = False) -> None:
+    def __init__(
+        self, value: Tensor | Memory, is_weak: bool = False, is_array: bool = False
+    ) -> None:
         self.memory = value if isinstance(value, Memory) else Memory.fresh(value)
         self.is_weak = is_weak
+        self.is_array = is_array or bool(self.shape)
+
+    def specimen(self) -> Any:
+        """A real value of the type that this one stands for."""
+        if self.is_array:
+            return blank(self.shape, self.dtype)
+        zero = self.dtype.type(0)
+        return zero.item() if self.is_weak else zero
+
+    @property  # type: ignore[misc]
+    def __class__(self) -> type:
+        """Makes `isinstance` and `np.isscalar` answer as they would for the real value."""
+        return np.ndarray if self.is_array else type(self.specimen())
+
+    def seen_through(self, lens: Lens) -> Traced:
+        """A view. That of a scalar is a copy, since scalars are immutable."""
+        if not self.is_array:
+            return Traced(lens.read(self.memory.read()))
+        return Traced(self.memory.view(lens), is_array=True)
+
+    def aliased_as(self, value: Tensor) -> Traced:
+        """An array that may share memory with this one, in a way that is not modelled."""
+        return Traced(self.memory.alias(value), is_array=True) if self.is_array else Traced(value)
 
     @property
     def shape(self) -> tuple[int, ...]:
@@ -61,15 +98,7 @@ class Traced:
         return math.prod(self.shape)
 
     def __array_function__(self, function: Any, types: Any, args: Any, kwargs: Any) -> Any:
-        name, options = f"{function.__module__}.{function.__name__}", dict(kwargs)
-        out = options.pop("out", None)
-        result = call(function, name, args, options)
-        if out is None:
-            return result
-        if not isinstance(out, Traced) or (out.shape, out.dtype) != (result.shape, result.dtype):
-            raise Error(f"{name} needs {result!r} for out. {_LIKE}")
-        out[...] = result
-        return out
+        return call_function(function, args, kwargs)
 
     def __array_ufunc__(self, ufunc: np.ufunc, method: str, *args: Any, **kwargs: Any) -> Any:
         name = f"{ufunc.__name__}.{method}".removesuffix(".__call__")
@@ -91,7 +120,7 @@ class Traced:
         raise _NoAttribute(unsupported(f"ndarray.{name}"))
 
     def __setattr__(self, name: str, value: Any) -> None:
-        if name not in self.__slots__:
+        if name not in ("memory", "is_weak", "is_array"):
             raise _NoAttribute(f"cannot trace an assignment to .{name}; compute a new array")
         super().__setattr__(name, value)
 
@@ -104,7 +133,7 @@ class Traced:
     conj = conjugate
 
     def astype(self: Any, dtype: Any, order: Any = "K", *, copy: bool = True) -> Any:
-        return np.astype(self, dtype, copy=copy)
+        return call_function(np.astype, (self, dtype), {"copy": copy})
 
     def reshape(self: Any, *shape: Any, **options: Any) -> Any:
         return np.reshape(self, shape[0] if len(shape) == 1 else shape, **options)
@@ -121,8 +150,11 @@ class Traced:
     def sort(self: Any, *args: Any, **kwargs: Any) -> None:
         self[...] = np.sort(self, *args, **kwargs)
 
-    def __copy__(self: Any, memo: object = None) -> Any:
-        return np.copy(self)
+    def copy(self, order: Any = "C") -> Any:
+        return Traced(self.memory.read(), self.is_weak, self.is_array)
+
+    def __copy__(self, memo: object = None) -> Any:
+        return self.copy()
 
     __deepcopy__ = __copy__
 
@@ -164,7 +196,7 @@ class Traced:
 
     def __round__(self: Any, digits: int | None = None) -> Any:
         if digits is not None:
-            return Traced(np.round(self, digits).memory, self.is_weak)
+            return call("round", "round", (self, digits), {})
         return weakened((np.rint(self) if self.dtype.kind == "f" else self).astype(int))
 
     def __format__(self, specification: str) -> str:
@@ -174,6 +206,25 @@ class Traced:
 
     def __repr__(self) -> str:
         return f"<traced {self.dtype} of shape {self.shape}>"
+
+
+def call_function(function: Any, args: Any, kwargs: Any) -> Any:
+    """Calls the implementation of a NumPy function that is no ufunc, and handles `out=`."""
+    name, options = f"{function.__module__}.{function.__name__}", dict(kwargs)
+    out = options.pop("out", None)
+    result = call(function, name, args, options)
+    if out is not None:
+        if not isinstance(out, Traced) or (out.shape, out.dtype) != (result.shape, result.dtype):
+            raise Error(f"{name} needs {result!r} for out. {_LIKE}")
+        out[...] = result
+        return out
+    if not isinstance(result, Traced) or result.shape:
+        return result
+    first = next(iter((*args, *options.values())))
+    is_array = function in _MAKE_ARRAYS or (function in _KEEP_ARRAYS and first.is_array)
+    if is_array == result.is_array:
+        return result
+    return Traced(result.memory.read(), is_array=is_array)
 
 
 def is_weak(x: object) -> bool:

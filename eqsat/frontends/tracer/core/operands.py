@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from functools import cache
 from typing import Any
 
 import numpy as np
@@ -19,7 +20,12 @@ _BY_NAME = {dtype.numpy_name: dtype for dtype in DType}
 
 
 def element_type(dtype: Any) -> DType:
-    name = np.dtype(dtype).name
+    return _element_type(np.dtype(dtype))
+
+
+@cache
+def _element_type(dtype: np.dtype[Any]) -> DType:
+    name = dtype.name
     if name not in _BY_NAME:
         raise Error(f"cannot trace an array of {name}; use numbers or bool")
     return _BY_NAME[name]

@@ -11,8 +11,9 @@ from eqsat.errors import Error
 from eqsat.frontends.tracer.core.array import Traced
 from eqsat.frontends.tracer.core.dispatch import blank, implements, implements_each
 from eqsat.frontends.tracer.core.memory import Lens
-from eqsat.frontends.tracer.core.operands import promoted, stretched, tensor, traced
+from eqsat.frontends.tracer.core.operands import for_promotion, promoted, stretched, tensor, traced
 from eqsat.ir.axes import inverse, replaced
+from eqsat.ir.types import Ints
 
 _ALL = slice(None)
 
@@ -22,17 +23,19 @@ def _along(axis: int, x: Any, item: Any) -> Any:
 
 
 @implements_each(np.transpose, np.swapaxes, np.moveaxis, np.matrix_transpose)
-def _permuted(function: Any, a: Any, *args: Any, **options: Any) -> Traced:
+def _permuted(function: Any, a: Traced, *args: Any, **options: Any) -> Traced:
     order = function(blank(range(a.ndim)), *args, **options).shape  # each extent names its axis
     lens = Lens(lambda x: x.transpose(order), lambda _, x: x.transpose(inverse(order)))
-    return Traced(a.memory.view(lens))
+    return a.seen_through(lens)
 
 
 @implements_each(np.squeeze, np.expand_dims)
 def _with_unit_axes(function: Any, a: Any, *args: Any, **options: Any) -> Traced:
-    shape = function(blank(a.shape), *args, **options).shape
-    lens = Lens(lambda x: x.reshape(*shape), lambda base, x: x.reshape(*base.shape))
-    return Traced(a.memory.view(lens))
+    return _reshaped_view(a, function(blank(a.shape), *args, **options).shape)
+
+
+def _reshaped_view(a: Traced, shape: Ints) -> Traced:
+    return a.seen_through(Lens(lambda x: x.reshape(*shape), lambda base, x: x.reshape(*base.shape)))
 
 
 @implements_each(np.atleast_1d, np.atleast_2d, np.atleast_3d)
@@ -54,10 +57,18 @@ def _reshape(a: Any, shape: Any, order: str = "C") -> Any:
         raise Error("a traced array has no layout in memory; use order='C' or 'F'")
     if order == "F":
         return _reshape(a.T, shape[::-1]).T
-    return Traced(a.memory.alias(tensor(a).reshape(*shape)))
+    extents = [n for n in a.shape if n != 1]
+    if len(extents) < 2 or extents == [n for n in shape if n != 1]:  # a view, whatever the strides
+        return _reshaped_view(a, shape)
+    return a.aliased_as(tensor(a).reshape(*shape))
 
 
-implements(np.ravel)(lambda a, order="C": _reshape(a, -1, order))
+@implements(np.ravel)
+def _ravel(a: Any, order: str = "C") -> Any:
+    """Unlike `reshape`, it copies a strided vector."""
+    return a.aliased_as(tensor(_reshape(a, -1, order)))
+
+
 implements(np.flipud)(lambda m: m[::-1])
 implements(np.fliplr)(lambda m: m[:, ::-1])
 
@@ -69,9 +80,9 @@ def _flip(m: Any, axis: Any = None) -> Any:
 
 
 @implements(np.broadcast_to)
-def _broadcast_to(array: Any, shape: Any) -> Traced:
+def _broadcast_to(array: Traced, shape: Any) -> Traced:
     shape = np.broadcast_to(blank(array.shape), shape).shape
-    return Traced(array.memory.alias(stretched(tensor(array), shape)))
+    return array.aliased_as(stretched(tensor(array), shape))
 
 
 @implements(np.broadcast_arrays)
@@ -89,6 +100,8 @@ def _meshgrid(*vectors: Any, indexing: Any = "xy") -> tuple[Any, ...]:
 
 @implements(np.concatenate)
 def _concatenate(arrays: Any, axis: int | None = 0, *, dtype: Any = None) -> Any:
+    if axis is None and dtype is None:  # only here can a part be a Python number
+        dtype = np.result_type(*map(for_promotion, arrays))
     parts = [traced(x, dtype) for x in arrays]
     first, *others = promoted([x.ravel() for x in parts] if axis is None else parts)
     axis = normalize_axis_index(axis or 0, len(first.shape))
@@ -113,14 +126,17 @@ def _column_stack(tup: Any) -> Any:
 
 implements(np.vstack)(lambda tup: _concatenate([np.atleast_2d(x) for x in tup]))
 implements(np.dstack)(lambda tup: _concatenate([np.atleast_3d(x) for x in tup], 2))
-implements(np.append)(lambda arr, values, axis=None: _concatenate([arr, values], axis))
+implements(np.append)(
+    lambda arr, values, axis=None: _concatenate([traced(arr), traced(values)], axis)
+)
 
 
 @implements(np.take)
 def _take(a: Any, indices: Any, axis: int | None = None) -> Any:
-    x = a.ravel() if axis is None else a
+    x = np.ravel(a) if axis is None else a
     indices = indices if isinstance(indices, Traced) else np.asarray(indices)
-    return _along(axis or 0, x, indices.astype(int) if indices.dtype == bool else indices).copy()
+    indices = indices.astype(int) if indices.dtype == bool or not indices.size else indices
+    return _along(axis or 0, traced(x), indices).copy()
 
 
 @implements(np.take_along_axis)

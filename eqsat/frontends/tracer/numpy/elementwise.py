@@ -7,9 +7,9 @@ from typing import Any
 import numpy as np
 
 from eqsat.errors import Error
-from eqsat.frontends.tracer.core.array import Traced, is_weak
+from eqsat.frontends.tracer.core.array import Traced, is_weak, weakened
 from eqsat.frontends.tracer.core.dispatch import implements, unsupported
-from eqsat.frontends.tracer.core.operands import apply, promoted, tensor, traced
+from eqsat.frontends.tracer.core.operands import apply, for_promotion, promoted, tensor, traced
 
 
 @implements(np.where)
@@ -34,6 +34,7 @@ def _clip(a: Any, a_min: Any = None, a_max: Any = None, *, min: Any = None, max:
     if a.dtype.kind in "iu":  # a bound beyond the type's range is none
         low = None if type(low) is int and low <= np.iinfo(a.dtype).min else low
         high = None if type(high) is int and high >= np.iinfo(a.dtype).max else high
+    a = traced(a, np.result_type(*(for_promotion(x) for x in (a, low, high) if x is not None)))
     a = a if low is None else np.maximum(a, low)
     return a if high is None else np.minimum(a, high)
 
@@ -48,6 +49,31 @@ def _round(a: Any, decimals: int = 0) -> Any:
     return np.rint(a * scale) / scale if decimals else np.rint(a)
 
 
+@implements("round")
+def _builtin_round(x: Any, digits: int) -> Any:
+    """Python rounds the exact value of a float, and NumPy its rounded product with 10 ** digits."""
+    if not x.is_weak:
+        return np.round(x, digits)
+    if x.dtype.kind != "f":
+        return weakened(np.round(x + 0, digits))
+    if not 0 <= digits <= 15:
+        raise Error("cannot trace round with digits outside 0 to 15; use np.round")
+    scale = 10.0**digits
+    product = x * scale
+    (a, b), (c, d) = _halves(x), _halves(scale)
+    error = a * c - product + a * d + b * c + b * d  # Dekker's exact product
+    is_false_tie = (product % 1 == 0.5) & (error != 0)
+    whole = np.rint(np.where(is_false_tie, product + np.sign(error) / 2, product))
+    return weakened(np.where(abs(product) < 2**53, np.copysign(whole / scale, x), x))
+
+
+def _halves(x: Any) -> tuple[Any, Any]:
+    """Veltkamp's split of a float64 into two of 26 bits each."""
+    scaled = x * (2.0**27 + 1)
+    high = scaled - (scaled - x)
+    return high, x - high
+
+
 @implements(np.real)
 def _real(val: Any) -> Any:
     return _part("real", val) if val.dtype.kind == "c" else val
@@ -57,11 +83,11 @@ def _real(val: Any) -> Any:
 def _imag(val: Any) -> Any:
     if val.dtype.kind == "c":
         return _part("imag", val)
-    return Traced(tensor(val).like(0), val.is_weak)
+    return Traced(tensor(val).like(0), val.is_weak, val.is_array)
 
 
 def _part(op: str, z: Traced) -> Traced:
-    return Traced(z.memory.alias(tensor(z).op(op)), z.is_weak)
+    return Traced(z.memory.alias(tensor(z).op(op)), z.is_weak, z.is_array)
 
 
 @implements(np.angle)
@@ -93,12 +119,12 @@ def _isclose(a: Any, b: Any, rtol: Any = 1e-5, atol: Any = 1e-8, equal_nan: bool
 
 @implements(np.allclose)
 def _allclose(*args: Any, **options: Any) -> Any:
-    return np.isclose(*args, **options).all()
+    return weakened(_isclose(*args, **options).all())
 
 
 @implements(np.array_equal)
 def _array_equal(a1: Any, a2: Any) -> Any:
-    return np.shape(a1) == np.shape(a2) and np.all(a1 == a2)
+    return np.shape(a1) == np.shape(a2) and weakened(np.all(traced(a1) == traced(a2)))
 
 
 @implements(np.polyval)

@@ -30,13 +30,15 @@ class Selection:
         result = blank(shape)[tuple(stand_ins)]
         self.shape: Ints = result.shape
         self.has_arrays = any(getattr(item, "ndim", 0) for item in items)
-        self.is_view = not self.has_arrays and (bool(self.shape) or any(x is ... for x in items))
+        # An index array makes NumPy copy, even if it has no axes.
+        self.is_array = bool(self.shape) or any(x is ... for x in items)
+        self.is_view = self.is_array and not any(isinstance(x, np.ndarray) for x in items)
         self._ranges = [range(extent) for extent in shape]
         self._indices: dict[int, Tensor] = {}  # by axis
         for axis, item in enumerate(_by_axis(items, len(shape))):
             if isinstance(item, slice):
                 self._ranges[axis] = range(shape[axis])[item]
-            elif isinstance(item, int):
+            elif type(item) is int:
                 self._ranges[axis] = range(item % shape[axis], item % shape[axis] + 1)
             else:
                 self._indices[axis] = tensor(_from_start(item, shape[axis]), np.int64)
@@ -115,7 +117,7 @@ def _item(item: Any) -> Any:
         raise Error("cannot trace True or False as an index; use None to add an axis")
     if not array.size and not isinstance(item, np.ndarray):
         return array.astype(int)
-    return array if array.ndim else operator.index(item)
+    return array if array.ndim or isinstance(item, np.ndarray) else operator.index(item)
 
 
 def _by_axis(items: list[Any], rank: int) -> Iterator[Any]:
@@ -130,7 +132,7 @@ def _by_axis(items: list[Any], rank: int) -> Iterator[Any]:
         elif is_mask(item):
             yield from item.nonzero()
         elif item is not None:
-            yield np.asarray(item) if has_arrays and isinstance(item, int) else item
+            yield np.asarray(item) if has_arrays and type(item) is int else item
 
 
 def _from_start(index: Any, extent: int) -> Any:
@@ -142,12 +144,14 @@ def _from_start(index: Any, extent: int) -> Any:
 def _getitem(x: Traced, key: Any) -> Traced:
     selection = Selection(x.shape, key)
     if selection.is_view:
-        return Traced(x.memory.view(Lens(selection.read, selection.write)))
-    return Traced(selection.read(tensor(x)))
+        return x.seen_through(Lens(selection.read, selection.write))
+    return Traced(selection.read(tensor(x)), is_array=selection.is_array)
 
 
 @implements("setitem")
 def _setitem(x: Any, key: Any, value: Any) -> None:
+    if not x.is_array:
+        raise Error("a scalar cannot be changed in place; make an array of it with np.array")
     value = traced(value, x.dtype)
     if isinstance(key, Traced) and key.dtype == bool:
         if key.shape != x.shape[: key.ndim]:

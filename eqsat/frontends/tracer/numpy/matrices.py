@@ -25,10 +25,10 @@ def _offsets(matrices: Any) -> Any:
 
 @implements(np.diagonal)
 def _diagonal(a: Any, offset: int = 0, axis1: int = 0, axis2: int = 1) -> Any:
-    x = np.moveaxis(a, (axis1, axis2), (-2, -1))[..., max(-offset, 0) :, max(offset, 0) :]
+    x: Any = np.moveaxis(a, (axis1, axis2), (-2, -1))[..., max(-offset, 0) :, max(offset, 0) :]
     length = min(x.shape[-2:])
     square = tensor(x[..., :length, :length])
-    return Traced(x.memory.alias(diagonal(square, x.ndim - 2, x.ndim - 1)))
+    return x.aliased_as(diagonal(square, x.ndim - 2, x.ndim - 1))
 
 
 @implements(np.diag)
@@ -89,10 +89,25 @@ def _square(a: Any) -> Any:
     return a
 
 
+def _double(x: Any) -> Any:
+    """np.linalg computes in double precision, and rounds the result once."""
+    x = traced(x)
+    if x.dtype.kind not in "biu" and x.dtype.char not in "fdFD":
+        raise Error(f"linalg does not support {x.dtype}; convert with .astype")
+    return traced(x, np.result_type(x.dtype, float))
+
+
+def _rounded(result: Any, *operands: Any) -> Any:
+    """To single precision, if all the operands had that."""
+    if any(traced(x).dtype.char not in "fF" for x in operands):
+        return result
+    return result.astype(np.complex64 if result.dtype.kind == "c" else np.float32)
+
+
 @implements(np.linalg.cholesky)
 def _cholesky(a: Any, *, upper: bool = False) -> Any:
-    factor: Any = Traced(tensor(_inexact(_square(a))).op("cholesky", lower=not upper))
-    return np.triu(factor) if upper else np.tril(factor)
+    factor: Any = Traced(tensor(_double(_square(a))).op("cholesky", lower=not upper))
+    return _rounded(np.triu(factor) if upper else np.tril(factor), a)
 
 
 def _eliminated(a: Any) -> tuple[Any, Any]:
@@ -120,9 +135,12 @@ def _eliminated(a: Any) -> tuple[Any, Any]:
 
 @implements(np.linalg.solve)
 def _solve(a: Any, b: Any) -> Any:
-    a, b = _inexact(_square(a)), _inexact(b)
+    return _rounded(_solution(_double(_square(a)), _double(b)), a, b)
+
+
+def _solution(a: Any, b: Any) -> Any:
     if b.ndim == 1:
-        return _solve(a, b[:, None])[..., 0]
+        return _solution(a, b[:, None])[..., 0]
     batch, n = np.broadcast_shapes(a.shape[:-2], b.shape[:-2]), a.shape[-1]
     if b.shape[-2:-1] != (n,):
         raise Error(f"shape {b.shape} is no right-hand side for shape {a.shape}")
@@ -138,14 +156,14 @@ def _inv(a: Any) -> Any:
 
 
 def _pivots(a: Any) -> tuple[Any, Any]:
-    upper, sign = _eliminated(_inexact(_square(a)))
+    upper, sign = _eliminated(_double(_square(a)))
     return _diagonal(upper, 0, -2, -1), sign
 
 
 @implements(np.linalg.det)
 def _det(a: Any) -> Any:
-    sign, logarithm = _slogdet(a)  # as NumPy does, so that no partial product overflows
-    return sign * np.exp(logarithm)
+    sign, logarithm = _slogdet(_double(a))  # as NumPy does, so that no partial product overflows
+    return _rounded(sign * np.exp(logarithm), a)
 
 
 class SlogdetResult(NamedTuple):
@@ -156,7 +174,8 @@ class SlogdetResult(NamedTuple):
 @implements(np.linalg.slogdet)
 def _slogdet(a: Any) -> SlogdetResult:
     pivots, sign = _pivots(a)
-    return SlogdetResult(sign * np.sign(pivots).prod(-1), np.log(abs(pivots)).sum(-1))
+    parts = sign * np.sign(pivots).prod(-1), np.log(abs(pivots)).sum(-1)
+    return SlogdetResult(*(_rounded(x, a) for x in parts))
 
 
 @implements(np.linalg.matrix_power)

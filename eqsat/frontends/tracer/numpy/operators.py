@@ -40,7 +40,8 @@ _OTHER_OPERATORS = {
     "abs": np.absolute,
     "invert": np.invert,
 }
-_COUNT_TRUTH = {*_ARITHMETIC.values(), np.negative, np.positive, np.absolute}  # True + True is 2
+# These take a Python bool for an int: True + True is 2.
+_COUNT_TRUTH = {*_ARITHMETIC.values(), np.negative, np.positive, np.absolute, np.invert}
 _COUNT_TRUTH -= {np.bitwise_and, np.bitwise_or, np.bitwise_xor}
 
 
@@ -49,6 +50,10 @@ def _operate(ufunc: Any, *operands: Any) -> Any:
         raise Error(unsupported("pow with a modulus"))
     if all(map(is_weak, operands)):
         return _on_python_numbers(ufunc, *operands)
+    if ufunc is np.multiply and any(isinstance(x, list | tuple) for x in operands):
+        count = next(x for x in operands if isinstance(x, Traced))
+        if not count.is_array and count.dtype.kind in "biu":
+            raise Error("cannot repeat a sequence a traced number of times; use np.multiply")
     base, exponent = operands[0], operands[-1]
     if ufunc is np.power and type(exponent) is int and exponent == 2 and base.shape:
         return np.square(base)  # as NumPy does, which for bool gives another type
@@ -81,7 +86,7 @@ def _reflected(ufunc: Any) -> Callable[..., Any]:
 
 
 def _in_place(ufunc: Any) -> Callable[..., Any]:
-    return lambda x, y: ufunc(x, y, out=x) if x.shape else _operate(ufunc, x, y)
+    return lambda x, y: ufunc(x, y, out=x) if x.is_array else _operate(ufunc, x, y)
 
 
 for _name, _ufunc in (_ARITHMETIC | _OTHER_OPERATORS).items():

@@ -31,7 +31,7 @@ def _einsum(equation: Any, *arrays: Any, optimize: Any = False, dtype: Any = Non
     result = _product(lambda *xs: einsum(equation, xs), [traced(x, dtype) for x in arrays])
     terms, wanted = parse_equation(equation, list(map(np.ndim, arrays)))
     if len(arrays) == 1 and set(wanted) == set(terms[0]):  # NumPy returns a view
-        return Traced(arrays[0].memory.alias(result.memory.value))
+        return arrays[0].aliased_as(result.memory.value)
     return result
 
 

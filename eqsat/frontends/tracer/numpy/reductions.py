@@ -10,7 +10,7 @@ import numpy as np
 from numpy.lib.array_utils import normalize_axis_index, normalize_axis_tuple
 
 from eqsat.errors import Error
-from eqsat.frontends.tracer.core.array import Traced
+from eqsat.frontends.tracer.core.array import Traced, weakened
 from eqsat.frontends.tracer.core.dispatch import implements, unsupported
 from eqsat.frontends.tracer.core.operands import element_type, stretched, tensor, traced
 from eqsat.ir.building import reductions
@@ -189,7 +189,9 @@ implements(np.nanmin)(partial(_nan_extreme, np.min, math.inf))
 
 @implements(np.count_nonzero)
 def _count_nonzero(a: Any, axis: Any = None, *, keepdims: bool = False) -> Any:
-    return a.astype(bool).sum(axis, keepdims=keepdims)
+    count = a.astype(bool).sum(axis, keepdims=keepdims)
+    is_int = axis is None and not keepdims and type(np.count_nonzero(1)) is int  # before NumPy 2.3
+    return weakened(count) if is_int else count
 
 
 @implements(np.ptp)

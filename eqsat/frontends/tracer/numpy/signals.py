@@ -28,6 +28,8 @@ def _transform(kind: str, a: Any, n: int | None = None, axis: int = -1, norm: An
     result: Any = Traced(tensor(x, dtype).op("fft", kind=kind, length=(n,)))
     if power := {"ortho": 0.5, "forward": 1}.get(norm):
         result = result * n ** (power if kind.startswith("I") else -power)
+    if kind == "IRFFT" and x.dtype == np.float16:
+        result = result.astype(x.dtype)
     return np.moveaxis(result, -1, axis)
 
 
@@ -55,11 +57,34 @@ def _convolve(a: Any, v: Any, mode: str = "full") -> Any:
     paddings = {"full": (reach, reach), "same": (reach - reach // 2, reach // 2), "valid": (0, 0)}
     if mode not in paddings:
         raise Error(f"the mode must be 'full', 'same' or 'valid', got {mode!r}")
-    signal, kernel = promoted([longer[None, None], shorter[None, None, ::-1]])
+    signal, kernel = map(Traced, promoted([longer, shorter]))
     low, high = paddings[mode]
-    result = signal.op(
+    if mode == "valid" or not reach or _is_finite(shorter):
+        return _sliding_products(signal, kernel[::-1], low, high)
+    # Padding would multiply an infinity in the kernel by zero, so the ends are summed apart.
+    middle = _sliding_products(signal, kernel[::-1], 0, 0)
+    start = _partial_overlaps(signal, kernel, reach - low)
+    end = _partial_overlaps(signal[::-1], kernel[::-1], reach - high)[::-1]
+    return np.concatenate([start, middle, end])
+
+
+def _is_finite(x: Any) -> bool:
+    """Whether that is known while tracing."""
+    literal = tensor(x).literal
+    return x.dtype.kind in "biu" or (literal is not None and bool(np.isfinite(literal.data).all()))
+
+
+def _partial_overlaps(signal: Any, kernel: Any, first: int) -> Any:
+    """The full convolution from element `first` on, until the kernel lies within the signal."""
+    grid = tensor(kernel).full(0, (len(kernel) - 1 - first, len(kernel)))
+    lags: Any = Traced(grid.iota(0) + first - grid.iota(1))
+    return np.where(lags >= 0, signal[np.maximum(lags, 0)] * kernel, 0).sum(1)
+
+
+def _sliding_products(signal: Any, kernel: Any, low: int, high: int) -> Any:
+    result = tensor(signal[None, None]).op(
         "convolution",
-        kernel,
+        tensor(kernel[None, None]),
         low=(low,),
         high=(high,),
         **dict.fromkeys(["lhs_axes", "rhs_axes", "result_axes"], (0, 1, 2)),

@@ -75,7 +75,9 @@ def _comparable(operands: tuple[Any, ...]) -> tuple[Any, ...]:
 
 def _stored(value: Any, target: Any, where: Any) -> Any:
     if target is None:
-        return value
+        if where is True:
+            return value
+        return np.broadcast_arrays(value, where)[0].copy()  # NumPy leaves the others undefined
     _check_writable(target)
     if not np.can_cast(value.dtype, target.dtype, "same_kind"):
         raise Error(f"cannot store {value.dtype} in an array of {target.dtype}; use .astype")
@@ -86,7 +88,7 @@ def _stored(value: Any, target: Any, where: Any) -> Any:
 
 
 def _check_writable(target: Any) -> None:
-    if not isinstance(target, Traced):
+    if not isinstance(target, Traced) or not target.is_array:
         raise Error(
             "cannot store a traced value in a NumPy array; for `a += x`, write `a = a + x`, or "
             "make the array with like=, as in np.zeros(shape, like=x)"
@@ -104,6 +106,12 @@ def _at(ufunc: np.ufunc, x: Any, key: Any, value: Any) -> None:
     _check_writable(x)
     if not np.can_cast(np.result_type(x.dtype, for_promotion(value)), x.dtype, "same_kind"):
         raise Error(f"cannot combine these values into an array of {x.dtype}; use .astype")
+    dtype = np.result_type(x.dtype, traced(value).dtype)
+    if ufunc in (np.maximum, np.minimum) and dtype != x.dtype and dtype.kind in "iu":
+        wide = x.astype(dtype)  # they compare before they wrap around
+        _at(ufunc, wide, key, value)
+        x[...] = wide
+        return
     value = traced(value, x.dtype)
     if ufunc is np.subtract:
         ufunc, value = np.add, -value
