@@ -1,7 +1,7 @@
 """The ONNX front end: the bytes of a model and its input sizes in, a `Module` out.
 
-Start at `model.py`, which parses the model and upgrades an old opset. `scope.py` walks a graph and
-folds its shape arithmetic, `nodes.py` checks one node against its schema, and `ops/` builds its IR.
+Start at `model.py`, which parses the model; `upgrade.py` converts an old opset. `scope.py` walks a
+graph and folds its shape arithmetic, `nodes.py` checks a node's schema, and `ops/` builds its IR.
 This module alone can be imported without the `onnx` package.
 """
 

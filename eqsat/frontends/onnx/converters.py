@@ -1,8 +1,8 @@
 """Calls the Python function that builds an op, as its signature asks.
 
 It takes the node's inputs by position and its attributes by name, with the defaults of the node's
-opset. An input or attribute for which it has no parameter is refused. An input is a `Tensor`,
-unless its parameter is annotated with a key of `_CONSTANT_INPUTS`: then its value must be known.
+opset. An input or attribute for which it has no parameter is refused. An input is a `Tensor` or a
+`TensorSequence`. If its parameter is annotated with a key of `_CONSTANT_INPUTS`, it is a constant.
 That lets one parameter serve for what one opset has as an attribute and another as an input.
 The keywords `scope`, `version` and `outputs` get the node's scope, the version of its op and its
 number of outputs.
@@ -34,6 +34,7 @@ def _single(array: Array) -> Any:
 
 
 _CONSTANT_INPUTS: dict[str, Callable[[Array], Any]] = {
+    "Array": lambda array: array,
     "Ints": lambda array: tuple(map(int, array.flat)),
     "Floats": lambda array: tuple(map(float, array.flat)),
     "int": _single,
@@ -57,9 +58,9 @@ def positional_arguments(
     for index, (parameter, value) in enumerate(zip(parameters, inputs, strict=False)):
         read = _CONSTANT_INPUTS.get(str(parameter.annotation).removesuffix(" | None"))
         if read and isinstance(value, Tensor):
-            if (literal := scope.known(value)) is None:
+            if (array := scope.computed(value)) is None:
                 raise Error(f"its input '{parameter.name}' depends on data, but must be constant")
-            arguments[index] = read(literal.array())
+            arguments[index] = read(array)
     return arguments
 
 

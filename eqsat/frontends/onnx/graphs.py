@@ -9,7 +9,7 @@ from typing import TypeAlias, TypeVar
 from onnx import GraphProto, NodeProto
 
 from eqsat.errors import Error
-from eqsat.ir.building.tensor import Tensor
+from eqsat.frontends.onnx.sequence import Data
 
 
 class Failed(Enum):
@@ -20,7 +20,7 @@ class Failed(Enum):
 
 _T = TypeVar("_T")
 FAILED = Failed.FAILED
-Value: TypeAlias = Tensor | Failed | None  # None for an optional input that is left out
+Value: TypeAlias = Data | Failed | None  # None for an optional input that is left out
 
 
 class Refusal(Error):
@@ -45,6 +45,11 @@ def each_graph(graphs: Iterable[GraphProto], read: Callable[[GraphProto], _T]) -
 
 def subgraphs(node: NodeProto) -> list[GraphProto]:
     return [attribute.g for attribute in node.attribute if attribute.HasField("g")]
+
+
+def nested_graphs(graph: GraphProto) -> list[GraphProto]:
+    """The graph and all those within it."""
+    return [graph, *(inner for node in nested_nodes(graph) for inner in subgraphs(node))]
 
 
 def nested_nodes(graph: GraphProto) -> Iterator[NodeProto]:

@@ -12,8 +12,9 @@ from eqsat.frontends.onnx import schemas
 from eqsat.frontends.onnx.arguments import open_inputs
 from eqsat.frontends.onnx.converters import keyword_arguments, positional_arguments
 from eqsat.frontends.onnx.graphs import FAILED, Value, each_graph, subgraphs
-from eqsat.frontends.onnx.ops import CONVERTERS, SIZED_BY_DATA
+from eqsat.frontends.onnx.ops import CONVERTERS
 from eqsat.frontends.onnx.scope import GraphScope
+from eqsat.frontends.onnx.sequence import Data
 from eqsat.ir.building.tensor import Tensor
 
 
@@ -50,8 +51,7 @@ def _attributes(scope: GraphScope, node: NodeProto) -> dict[str, AttributeProto]
 def _supported_schema(node: NodeProto, opsets: schemas.Opsets) -> OpSchema:
     schema = schemas.find_schema(node, opsets)
     if schema is None or not (schema.name in CONVERTERS or schemas.has_body(schema)):
-        sized = node.op_type in SIZED_BY_DATA
-        raise Error("the size of its result depends on data" if sized else "unsupported op")
+        raise Error("unsupported op")
     if schemas.is_outdated(node, opsets):
         raise Error(f"the op needs opset {schemas.OLDEST_OPSET} or later; export the model again")
     if schema.name in CONVERTERS and schema.since_version > schemas.NEWEST_OPSET:
@@ -68,7 +68,7 @@ def _build_operator(
     graphs = subgraphs(node)
     blocked = FAILED in (*inputs, *scope.visible(graphs).values())
     if not blocked:
-        schemas.check_inputs(schema, types)
+        schemas.check_inputs(schema, [x for x in inputs if x is not FAILED])
     if converter := CONVERTERS.get(schema.name):
         arguments = positional_arguments(converter, scope, inputs)
         keywords = keyword_arguments(converter, scope, schema, attributes, len(node.output))
@@ -84,4 +84,4 @@ def _build_operator(
         # Converters leave it to Python to notice a list that is too short, or a stride of zero.
         shown = ", ".join(str(type) for type in types if type)
         raise Error(f"its attributes and inputs ({shown}) do not fit together: {error}") from None
-    return [results] if isinstance(results, Tensor) else results
+    return [results] if isinstance(results, Data) else results

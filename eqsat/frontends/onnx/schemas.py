@@ -10,7 +10,9 @@ from onnx import AttributeProto, FunctionProto, NodeProto, helper
 from onnx.defs import OpSchema
 
 from eqsat.errors import Error, count
+from eqsat.frontends.onnx.sequence import Data
 from eqsat.frontends.onnx.tensors import CODES, type_name
+from eqsat.ir.building.tensor import Tensor
 from eqsat.ir.types import TensorType
 
 OLDEST_OPSET = 11
@@ -62,17 +64,20 @@ def check_attributes(schema: Schema, attributes: Attributes) -> None:
             raise Error(f"attribute {name!r} is missing")
 
 
-def check_inputs(schema: OpSchema, types: Sequence[TensorType | None]) -> None:
-    if not schema.min_input <= len(types) <= schema.max_input:
-        raise Error(f"the op cannot take {count(len(types), 'input')}")
+def check_inputs(schema: OpSchema, inputs: Sequence[Data | None]) -> None:
+    if not schema.min_input <= len(inputs) <= schema.max_input:
+        raise Error(f"the op cannot take {count(len(inputs), 'input')}")
     formals = schema.inputs
-    for index, type in enumerate(types):
+    for index, x in enumerate(inputs):
         formal = formals[min(index, len(formals) - 1)]
-        if type is None:
+        if x is None:
             if formal.option != OpSchema.FormalParameterOption.Optional:
                 raise Error(f"input {formal.name!r} is missing")
-        elif f"tensor({type_name(CODES[type.dtype])})" not in formal.types:
-            raise Error(f"input {formal.name!r} cannot be a {type}")
+            continue
+        name = f"tensor({type_name(CODES[x.dtype])})"
+        if (name if isinstance(x, Tensor) else f"seq({name})") not in formal.types:
+            shown = x.type if isinstance(x, Tensor) else f"sequence of {x.dtype}"
+            raise Error(f"input {formal.name!r} cannot be a {shown}")
 
 
 def has_body(schema: Schema) -> bool:

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections import ChainMap
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from functools import partial
 from pathlib import Path
 from typing import TypeVar
 
@@ -12,8 +13,17 @@ from onnx import FunctionProto, GraphProto, NodeProto
 
 from eqsat.errors import Error, TooLarge, count
 from eqsat.frontends.onnx.arguments import open_inputs
-from eqsat.frontends.onnx.graphs import FAILED, Refusal, Value, each_graph, nested_nodes, subgraphs
+from eqsat.frontends.onnx.evaluation import Captured, evaluated
+from eqsat.frontends.onnx.graphs import (
+    FAILED,
+    Refusal,
+    Value,
+    each_graph,
+    nested_graphs,
+    nested_nodes,
+)
 from eqsat.frontends.onnx.schemas import Attributes, Opsets, opsets_of
+from eqsat.frontends.onnx.sequence import Data, flattened, only_tensors, regrouped
 from eqsat.frontends.onnx.tensors import read_tensor
 from eqsat.ir.builder import MAX_OPS, Builder
 from eqsat.ir.building.constants import Constants, Folder
@@ -22,7 +32,7 @@ from eqsat.ir.graph import Region
 from eqsat.ir.literal import Literal
 from eqsat.ir.ops.control import MAX_NESTING
 from eqsat.ir.redundancy import without_redundancy
-from eqsat.ir.types import TensorType
+from eqsat.ir.types import Array
 from eqsat.progress import BUILDING, PARSING, ReadingStage
 
 _T = TypeVar("_T")
@@ -44,6 +54,14 @@ class _BeyondLimit(TooLarge):
 
 
 @dataclass(frozen=True)
+class Subgraph:
+    """A closed region. Its parameters are the graph's inputs, flattened, and then the captures."""
+
+    region: Region
+    outputs: list[Data]  # how its results group into sequences
+
+
+@dataclass(frozen=True)
 class GraphScope:
     context: Context
     builder: Builder
@@ -51,6 +69,7 @@ class GraphScope:
     opsets: Opsets
     values: ChainMap[str, Value] = field(default_factory=ChainMap)
     attributes: Attributes = field(default_factory=dict)  # of the call, within a function
+    captured: Captured = field(default_factory=dict)
     depth: int = 0
 
     @staticmethod
@@ -64,14 +83,16 @@ class GraphScope:
         """Its value, if it is small and follows from constants and shapes."""
         return self.constants.value_of(x.value)
 
+    def computed(self, x: Tensor) -> Array | None:
+        """Its value, if it follows from constants and shapes, even through large tensors."""
+        return literal.array() if (literal := self.known(x)) else evaluated(x, self.captured)
+
     def visible(self, graphs: Iterable[GraphProto]) -> dict[str, Value]:
         """The values of this scope that the graphs name."""
         names = []
         for graph in graphs:
-            nodes = list(nested_nodes(graph))
-            names += [name for node in nodes for name in node.input]
-            for each in (graph, *(inner for node in nodes for inner in subgraphs(node))):
-                names += [output.name for output in each.output]
+            names += [name for node in nested_nodes(graph) for name in node.input]
+            names += [output.name for each in nested_graphs(graph) for output in each.output]
         return {name: self.values[name] for name in names if name in self.values}
 
     def run_graph(self, graph: GraphProto, arguments: Sequence[Value]) -> list[Value]:
@@ -93,11 +114,11 @@ class GraphScope:
         inner._run(graph.node, problems)
         return [inner.look_up(value.name) for value in graph.output]
 
-    def inline(self, graph: GraphProto, arguments: Sequence[Tensor]) -> list[Tensor]:
+    def inline(self, graph: GraphProto, arguments: Sequence[Data]) -> list[Data]:
         results = self.run_graph(graph, arguments)
-        if len(tensors := [x for x in results if isinstance(x, Tensor)]) != len(results):
+        if len(values := [x for x in results if isinstance(x, Data)]) != len(results):
             raise Error("an output of the graph has no value")
-        return tensors
+        return values
 
     def call(
         self, function: FunctionProto, arguments: Sequence[Value], attributes: Attributes
@@ -117,30 +138,47 @@ class GraphScope:
         return [values.get(name) for name in function.output]
 
     def finish(self, graph: GraphProto, arity: int) -> Region:
-        """The graph as a region, whose first parameters are its inputs."""
+        """The main graph as a region, whose parameters are its inputs."""
         results = self.inline(graph, [Tensor(self.builder, value) for value in range(arity)])
-        folded = [self.constant(value) if (value := self.known(x)) else x for x in results]
-        return without_redundancy(self.builder.finish(x.value for x in folded))
+        return self._region(only_tensors(results, "the model's outputs"))
 
     def close(
-        self, graphs: Sequence[GraphProto], types: Sequence[TensorType]
-    ) -> tuple[tuple[Region, ...], list[Tensor]]:
-        """The graphs as regions that take `types` and then the captures, and those captures."""
+        self, graphs: Sequence[GraphProto], arguments: Sequence[Data]
+    ) -> tuple[list[Subgraph], list[Tensor]]:
+        """The graphs as regions, for inputs of the types of `arguments`, and what they capture."""
         outer = self.visible(graphs)
-        tensors = {name: x for name, x in outer.items() if isinstance(x, Tensor)}
-        known = {name: value for name, x in tensors.items() if (value := self.known(x))}
-        captures = {name: x for name, x in tensors.items() if name not in known}
+        named = {name: x for name, x in outer.items() if isinstance(x, Data)}
+        tensors = flattened(named.values())
+        captures = [x for x in tensors if not self.known(x)]
+        types = [x.type for x in (*flattened(arguments), *captures)]
+        positions = range(len(types) - len(captures), len(types))
+        captured = {
+            at: partial(self.computed, x) for at, x in zip(positions, captures, strict=True)
+        }
 
-        def region_of(graph: GraphProto) -> Region:
-            builder = Builder([*types, *(x.type for x in captures.values())])
-            constants = Constants(builder, self.context.fold)
-            inner = replace(self, builder=builder, constants=constants, values=ChainMap({}, outer))
-            for position, name in enumerate(captures, len(types)):
-                inner.values[name] = Tensor(builder, position)
-            inner.values.update({name: inner.constant(value) for name, value in known.items()})
-            return inner.finish(graph, len(types))
+        def subgraph(graph: GraphProto) -> Subgraph:
+            builder = Builder(types)
+            inner = replace(
+                self,
+                builder=builder,
+                constants=Constants(builder, self.context.fold),
+                values=ChainMap({}, outer),
+                captured=captured,
+            )
+            parameters = (Tensor(builder, position) for position in range(len(types)))
+            inputs = regrouped(parameters, arguments)
+            copies = (
+                inner.constant(v) if (v := self.known(x)) else next(parameters) for x in tensors
+            )
+            inner.values.update(zip(named, regrouped(copies, named.values()), strict=True))
+            outputs = inner.inline(graph, inputs)
+            return Subgraph(inner._region(flattened(outputs)), outputs)
 
-        return tuple(each_graph(graphs, region_of)), list(captures.values())
+        return each_graph(graphs, subgraph), captures
+
+    def _region(self, results: Sequence[Tensor]) -> Region:
+        folded = [self.constant(value) if (value := self.known(x)) else x for x in results]
+        return without_redundancy(self.builder.finish(x.value for x in folded))
 
     def look_up(self, name: str) -> Value:
         if name and name not in self.values:

@@ -47,7 +47,7 @@ def test_all_refused_nodes_are_named_at_once(load):
             b = Relu(a)
             [second] c = Reshape(b, shape)
             [third] y = If(flag) <
-                then_branch = t () => (float d) { d = NonZero(c) },
+                then_branch = t () => (float d) { d = NonZero(x) },
                 else_branch = e () => (float f) { [inner] f = my.Custom(x) }> }""")
     assert str(caught.value).splitlines()[1:] == [
         "  node 'first' (Det): unsupported op",

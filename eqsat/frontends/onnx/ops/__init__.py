@@ -15,12 +15,14 @@ from eqsat.frontends.onnx.ops import (
     layout,
     products,
     reductions,
+    selection,
+    sequences,
     sources,
 )
 from eqsat.frontends.onnx.ops.nn import normalization, quantization, recurrent, resize, windows
-from eqsat.ir.building.tensor import Tensor
+from eqsat.frontends.onnx.sequence import Data
 
-Converter: TypeAlias = Callable[..., Tensor | Sequence[Tensor]]
+Converter: TypeAlias = Callable[..., Data | Sequence[Data]]
 
 _FAMILIES = (
     sources,
@@ -35,8 +37,9 @@ _FAMILIES = (
     quantization,
     recurrent,
     control,
+    selection,
+    sequences,
 )
 CONVERTERS: dict[str, Converter] = {
     name: converter for family in _FAMILIES for name, converter in family.OPS.items()
 }
-SIZED_BY_DATA = ("Compress", "NonMaxSuppression", "NonZero", "Unique")

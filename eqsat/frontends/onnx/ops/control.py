@@ -9,6 +9,7 @@ from onnx import GraphProto
 from eqsat.errors import Error
 from eqsat.frontends.onnx.ops.operands import Table, move_axis
 from eqsat.frontends.onnx.scope import GraphScope
+from eqsat.frontends.onnx.sequence import Data, flattened, only_tensors, regrouped, sequence_lengths
 from eqsat.ir.building.slicing import row_of, with_row
 from eqsat.ir.building.tensor import Tensor, region_of, repeat, stack
 from eqsat.ir.graph import Region
@@ -42,27 +43,30 @@ def _check_state(step: Region, state: Sequence[Tensor]) -> None:
 
 
 def _number(scope: GraphScope, x: Tensor) -> int | None:
-    known = scope.known(x)
-    return None if known is None else int(known.array().item())
+    known = scope.computed(x)
+    return None if known is None else int(known.item())
 
 
 def _if(
     condition: Tensor, *, scope: GraphScope, then_branch: GraphProto, else_branch: GraphProto
-) -> list[Tensor]:
+) -> list[Data]:
     # Exporters branch on shapes, and the branch that is not taken need not be valid for them.
     if (taken := _number(scope, condition)) is not None:
         return scope.inline(then_branch if taken else else_branch, [])
-    regions, captures = scope.close([then_branch, else_branch], [])
-    return condition.reshape().results("if", *captures, regions=regions)
+    (first, second), captures = scope.close([then_branch, else_branch], [])
+    if sequence_lengths(first.outputs) != sequence_lengths(second.outputs):
+        raise Error("its branches differ in their number of outputs or in the length of a sequence")
+    results = condition.reshape().results("if", *captures, regions=(first.region, second.region))
+    return regrouped(results, first.outputs)
 
 
 def _loop(
     limit: Tensor | None = None,
     condition: Tensor | None = None,
-    *state: Tensor,
+    *state: Data,
     scope: GraphScope,
     body: GraphProto,
-) -> list[Tensor]:
+) -> list[Data]:
     """The body takes (i, condition, *state) and gives (condition, *state, *rows)."""
     if not (given := limit or condition):
         raise Error("has neither a trip count nor a condition, so it never ends")
@@ -70,7 +74,7 @@ def _loop(
     try:
         return loop.rolled(state)
     except Error as error:
-        if unrolled := loop.unrolled(state):
+        if (unrolled := loop.unrolled(state)) is not None:
             return unrolled
         raise error
 
@@ -90,11 +94,21 @@ class _Loop:
     def _arguments(self, i: Tensor, going: Tensor, *rest: Tensor) -> list[Tensor]:
         return [i.reshape(*self.units[0]), going.reshape(*self.units[1]), *rest]
 
-    def rolled(self, state: Sequence[Tensor]) -> list[Tensor]:
+    def rolled(self, state: Sequence[Data]) -> list[Data]:
+        """As one `while`, which needs a state of fixed sizes and lengths."""
+        before = [*self._arguments(self.limit, self.going), *state]
+        (body,), captures = self.scope.close([self.body], before)
+        after, rows = body.outputs[: len(state) + 1], body.outputs[len(state) + 1 :]
+        if sequence_lengths(after) != sequence_lengths(before[1:]):
+            raise Error("the length of its state, or of a sequence in it, changes with each trip")
+        models = [*state, *only_tensors(rows, "its scan outputs")]
+        return regrouped(self._while(body.region, flattened(state), captures), models)
+
+    def _while(
+        self, body: Region, state: Sequence[Tensor], captures: Sequence[Tensor]
+    ) -> list[Tensor]:
         carried = [self.going, *state]
         zero = self.limit.full(0)
-        types = [x.type for x in self._arguments(zero, *carried)]
-        (body,), captures = self.scope.close([self.body], types)
 
         def advance(*values: Tensor) -> list[Tensor]:
             i, *rest = self._arguments(*values)
@@ -123,7 +137,7 @@ class _Loop:
         stays = is_true or body.results[0] == 1
         return not self.heeded or (stays and _number(self.scope, self.going) == 1)
 
-    def unrolled(self, state: Sequence[Tensor]) -> list[Tensor] | None:
+    def unrolled(self, state: Sequence[Data]) -> list[Data] | None:
         """For sizes that change from trip to trip, or a condition that follows from constants."""
         going = self.going
         rows: list[list[Tensor]] = []
@@ -132,11 +146,15 @@ class _Loop:
             if self.trips is None or proceeds is None:
                 return None
             if not proceeds or trip >= self.trips:
-                stacks = (stack(column, 0) for column in zip(*rows, strict=True))
-                return [*state, *stacks] if trip else None
-            arguments = self._arguments(self.limit.full(trip), going, *state)
-            going, *results = self.scope.inline(self.body, arguments)
-            rows.append(results[len(state) :])
+                # Without a trip, nothing gives the shapes of the scan outputs.
+                results = [*state, *(stack(column, 0) for column in zip(*rows, strict=True))]
+                return results if len(results) == len(self.body.output) - 1 else None
+            arguments = [*self._arguments(self.limit.full(trip), going), *state]
+            condition, *results = self.scope.inline(self.body, arguments)
+            going, *row = only_tensors(
+                [condition, *results[len(state) :]], "its condition and scan outputs"
+            )
+            rows.append(row)
             state = results[: len(state)]
         return None
 
@@ -165,13 +183,13 @@ def _scan(
     xs = [_oriented(move_axis(x, axis, 0), backward) for x, axis, backward in ways]
     if len(lengths := {x.shape[0] for x in xs}) > 1:
         raise Error(f"the scanned inputs have the lengths {sorted(lengths)}")
-    row_types = [x.type.with_shape(x.shape[1:]) for x in xs]
-    (region,), captures = scope.close([body], [*(x.type for x in state), *row_types])
+    (closed,), captures = scope.close([body], [*state, *(x.full(0, x.shape[1:]) for x in xs)])
+    only_tensors(closed.outputs, "the outputs of its body")
 
     def advance(i: Tensor, *values: Tensor) -> list[Tensor]:
         rows = (row_of(x, i) for x in values[carried : len(inputs)])
         first, *rest = *values[:carried], *rows, *values[len(inputs) :]
-        return first.inline(region, *rest)
+        return first.inline(closed.region, *rest)
 
     step = region_of(advance, [COUNTER, *(x.type for x in (*state, *xs, *captures))])
     results = scan(lengths.pop(), step, state, *xs, *captures)

@@ -67,9 +67,15 @@ def _split(
     if split is None:
         size = -(-extent // outputs)
         split = (size,) * (outputs - 1) + (extent - size * (outputs - 1),)
-    if sum(split) != extent or len(split) != outputs or num_outputs not in (0, outputs):
+    if len(split) != outputs or num_outputs not in (0, outputs):
         raise Error(f"cannot split extent {extent} into {outputs} parts of sizes {list(split)}")
-    bounds = itertools.pairwise(itertools.accumulate(split, initial=0))
+    return split_into(x, split, axis)
+
+
+def split_into(x: Tensor, sizes: Ints, axis: int) -> list[Tensor]:
+    if sum(sizes) != x.shape[axis] or min(sizes, default=0) < 0:
+        raise Error(f"cannot split extent {x.shape[axis]} into parts of sizes {list(sizes)}")
+    bounds = itertools.pairwise(itertools.accumulate(sizes, initial=0))
     return [x.slice(axis, start, limit) for start, limit in bounds]
 
 

@@ -6,9 +6,10 @@ from collections.abc import Callable, Iterable, Mapping
 from typing import Any, TypeAlias, TypeVar
 
 from eqsat.errors import Error
+from eqsat.frontends.onnx.scope import GraphScope
 from eqsat.ir.axes import check_axes
 from eqsat.ir.building.tensor import Tensor
-from eqsat.ir.types import Ints
+from eqsat.ir.types import Array, Ints
 
 Floats: TypeAlias = tuple[float, ...]
 Table: TypeAlias = dict[str, Callable[..., Any]]
@@ -30,6 +31,13 @@ def choose(attribute: str, value: str, choices: Mapping[str, _Choice]) -> _Choic
     if value not in choices:
         raise Error(f"{attribute} {value!r} is not supported, only {', '.join(choices)}")
     return choices[value]
+
+
+def values_for_size(scope: GraphScope, x: Tensor) -> Array:
+    """The elements of an input on which the size of the op's result depends."""
+    if (array := scope.computed(x)) is None:
+        raise Error("the size of its result depends on data")
+    return array
 
 
 def move_axis(x: Tensor, source: int, target: int) -> Tensor:

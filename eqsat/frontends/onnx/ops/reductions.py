@@ -6,6 +6,8 @@ import math
 from collections.abc import Callable
 from functools import partial
 
+import numpy as np
+
 from eqsat.frontends.onnx.ops.elementwise import absolute
 from eqsat.frontends.onnx.ops.indexing import gather_elements
 from eqsat.frontends.onnx.ops.operands import Table, axes_in, axis_of, move_axis
@@ -97,12 +99,18 @@ def _arg(
     return found.reshape(*replaced(x.shape, axis, 1)) if keepdims else found
 
 
+def _ranks(x: Tensor) -> Tensor:
+    """Integers in the order of these floats, where the zeros tie and every NaN is highest."""
+    dtype = DType[f"i{x.dtype.bits}"]
+    bits, highest = x.op("bitcast", dtype=dtype), (1 << dtype.bits - 1) - 1
+    magnitude, infinity = bits & highest, np.array(math.inf, x.dtype.numpy).view(dtype.numpy)
+    return (magnitude > int(infinity)).select(highest, (bits < 0).select(-magnitude, magnitude))
+
+
 def _top_k(x: Tensor, k: int, *, axis: int, largest: int, sorted: int) -> list[Tensor]:
     """The results are sorted whatever `sorted` says."""
-    keys = move_axis(x, axis, -1)
-    if not largest:
-        keys = -keys if x.dtype.is_float else ~keys
-    _, positions = (keys + 0).results("top_k", k=k)  # the sum makes 0.0 and -0.0 a tie
+    keys = move_axis(_ranks(x) if x.dtype.is_float else x, axis, -1)
+    _, positions = (keys if largest else ~keys).results("top_k", k=k)
     positions = move_axis(positions, -1, axis)
     return [gather_elements(x, positions, axis=axis), positions.convert(DType.i64)]
 

@@ -7,7 +7,7 @@ import math
 import numpy as np
 
 from eqsat.errors import Error
-from eqsat.frontends.onnx.ops.operands import Floats, Table
+from eqsat.frontends.onnx.ops.operands import Floats, Table, values_for_size
 from eqsat.frontends.onnx.scope import GraphScope
 from eqsat.frontends.onnx.tensors import element_type
 from eqsat.ir.building.tensor import Tensor
@@ -43,10 +43,7 @@ def _constant_of_shape(shape: Ints, *, scope: GraphScope, value: Literal | None 
 
 
 def _range(start: Tensor, limit: Tensor, delta: Tensor, *, scope: GraphScope) -> Tensor:
-    bounds = list(filter(None, map(scope.known, (start, limit, delta))))
-    if len(bounds) < 3:
-        raise Error("the size of its result depends on data")
-    first, last, step = (bound.array().item() for bound in bounds)
+    first, last, step = (values_for_size(scope, x).item() for x in (start, limit, delta))
     length = math.ceil((last - first) / step) if start.dtype.is_float else -((first - last) // step)
     steps = start.full(0, (max(length, 0),)).iota(0, start.dtype.accumulator)
     return (steps * steps.like(step) + steps.like(first)).convert(start.dtype)

@@ -7,7 +7,7 @@ from functools import partial
 
 from eqsat.errors import Error
 from eqsat.frontends.onnx.ops.layout import flatten
-from eqsat.frontends.onnx.ops.operands import Table, axis_of
+from eqsat.frontends.onnx.ops.operands import Table, axes_in, axis_of
 from eqsat.frontends.onnx.ops.reductions import mean, norm
 from eqsat.frontends.onnx.tensors import element_type
 from eqsat.ir.building.batch_norm import BatchNorm
@@ -117,6 +117,18 @@ def _batch_norm(
     ]
 
 
+def _mean_variance(x: Tensor, *, axes: Ints, epsilon: float = 1e-9) -> Tensor:
+    """The variance is that of the centered values, since E[x²] - E[x]² cancels."""
+    wide, rank = x.widened(), len(x.shape)
+    axes = tuple(sorted(axes_in(rank, axes or range(rank))))
+    centered = wide - along(mean, wide, axes)
+
+    def deviation(x: Tensor, axes: Ints) -> Tensor:
+        return mean(x * x, axes).op("sqrt") + epsilon
+
+    return (centered / along(deviation, centered, axes)).convert(x.dtype)
+
+
 def _lp_normalization(x: Tensor, *, axis: int, p: int) -> Tensor:
     if p not in (1, 2):
         raise Error(f"p must be 1 or 2, got {p}")
@@ -139,6 +151,7 @@ OPS: Table = {
     "InstanceNormalization": _instance_norm,
     "GroupNormalization": _group_norm,
     "BatchNormalization": _batch_norm,
+    "MeanVarianceNormalization": _mean_variance,
     "LpNormalization": _lp_normalization,
     "LRN": _local_response,
 }

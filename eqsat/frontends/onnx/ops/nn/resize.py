@@ -1,4 +1,4 @@
-"""Resize, one axis at a time, with positions and weights that are worked out in advance."""
+"""Resize and AffineGrid, whose positions and weights are worked out in advance for each axis."""
 
 from __future__ import annotations
 
@@ -124,4 +124,19 @@ def _blend(x: Tensor, taps: Array, weights: Array, axis: int) -> Tensor:
     return sum(others, first)
 
 
-OPS: Table = {"Resize": _resize}
+def _affine_grid(theta: Tensor, size: Ints, *, align_corners: int) -> Tensor:
+    """theta · (x, y, z, 1) at the center of each pixel, where x runs along the last axis."""
+    batch, _, *space = size
+    rank, wide = len(space), theta.widened()
+    if rank not in (2, 3) or theta.shape != (batch, rank, rank + 1):
+        raise Error(f"a {theta.type} cannot make a grid for size {list(size)}")
+    shape = (batch, *space, rank)
+    *factors, grid = (wide.at(2, k).broadcast(shape, [0, rank + 1]) for k in range(rank + 1))
+    for factor, axis in zip(factors, range(rank, 0, -1), strict=True):
+        n = shape[axis]
+        centers = np.linspace(-1, 1, n) if align_corners else (2 * np.arange(n) + 1) / n - 1
+        grid += factor * wide.table(centers).broadcast(shape, [axis])
+    return grid.convert(theta.dtype)
+
+
+OPS: Table = {"Resize": _resize, "AffineGrid": _affine_grid}

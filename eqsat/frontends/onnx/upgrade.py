@@ -1,0 +1,83 @@
+"""Brings a model of an old opset to the oldest that eqsat reads, with onnx's version converter."""
+
+from __future__ import annotations
+
+import math
+from pathlib import Path
+
+import onnx
+from onnx import GraphProto, ModelProto, TensorProto, helper, numpy_helper, version_converter
+
+from eqsat.errors import Error
+from eqsat.frontends.onnx.graphs import nested_graphs, nested_nodes
+from eqsat.frontends.onnx.schemas import OLDEST_OPSET, is_outdated, opsets_of
+from eqsat.frontends.onnx.tensors import read_tensor
+from eqsat.ir.building.constants import LARGEST_SMALL_CONSTANT
+
+# From before these opsets, the version converter changes what the op computes.
+_CONVERTIBLE_FROM = {"Upsample": 11, "Resize": 11, "Scan": 9}
+
+
+def upgraded(model: ModelProto, path: Path | None) -> ModelProto:
+    """The model itself if none of its ops has changed since its opset."""
+    opsets = opsets_of(model)
+    outdated = {node.op_type for node in nested_nodes(model.graph) if is_outdated(node, opsets)}
+    if not outdated:
+        return model
+    if blocking := sorted(op for op in outdated if opsets[""] < _CONVERTIBLE_FROM.get(op, 0)):
+        raise Error(
+            f"{blocking[0]} needs opset {OLDEST_OPSET} or later, and the model has opset "
+            f"{opsets['']}; export it again"
+        )
+    weights = _take_weights(model.graph)
+    _embed_external_data(model.graph, path)
+    try:
+        _check(model)  # the converter trusts its input
+        converted = version_converter.convert_version(model, OLDEST_OPSET)
+    except (
+        onnx.checker.ValidationError,
+        onnx.shape_inference.InferenceError,
+        version_converter.ConvertError,
+        RuntimeError,
+        ValueError,
+    ) as error:
+        raise Error(
+            f"onnx's version converter cannot take it from opset {opsets['']} to {OLDEST_OPSET}: "
+            + " ".join(str(error).split())
+        ) from None
+    converted.graph.initializer.extend(weights)
+    return converted
+
+
+def _take_weights(graph: GraphProto) -> list[TensorProto]:
+    """Makes inputs of the large initializers, which the converter would copy many times over."""
+    inputs, weights = {value.name for value in graph.input}, []
+    for index in reversed(range(len(graph.initializer))):
+        if math.prod((tensor := graph.initializer[index]).dims) > LARGEST_SMALL_CONSTANT:
+            weights.append(graph.initializer.pop(index))
+            if tensor.name not in inputs:
+                graph.input.append(
+                    helper.make_tensor_value_info(tensor.name, tensor.data_type, tensor.dims)
+                )
+    return weights[::-1]
+
+
+def _embed_external_data(graph: GraphProto, path: Path | None) -> None:
+    """The checker would look for the files in the working directory."""
+    tensors = [tensor for each in nested_graphs(graph) for tensor in each.initializer]
+    tensors += [attribute.t for node in nested_nodes(graph) for attribute in node.attribute]
+    for tensor in tensors:
+        if tensor.data_location == TensorProto.EXTERNAL:
+            tensor.CopyFrom(numpy_helper.from_array(read_tensor(tensor, path).array(), tensor.name))
+
+
+def _check(model: ModelProto) -> None:
+    """Runs onnx's checker, but lets inputs and outputs go without shapes, as runtimes do."""
+    shaped = ModelProto()
+    shaped.CopyFrom(model)
+    for value in (*shaped.graph.input, *shaped.graph.output):
+        if value.type.WhichOneof("value") in (None, "tensor_type"):
+            tensor = value.type.tensor_type
+            tensor.elem_type = tensor.elem_type or TensorProto.FLOAT
+            tensor.shape.SetInParent()
+    onnx.checker.check_model(shaped)
