@@ -16,6 +16,7 @@ from eqsat.ir.snapshot import Snapshot
 from eqsat.optimizer.budget import StopReason
 
 _FORMAT = 1
+_FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -58,9 +59,10 @@ class Comparison:
         return json.dumps(data, indent=1) + "\n"
 
     def to_csv(self) -> str:
-        records = [_record(row) for row in self.rows]
+        records = [{k: _csv_cell(v) for k, v in _record(row).items()} for row in self.rows]
         for record in records:
-            record.update({f"cost_{name}": cost for name, cost in record.pop("costs").items()})
+            costs = record.pop("costs")
+            record.update({_csv_cell(f"cost_{name}"): cost for name, cost in costs.items()})
         text = io.StringIO()
         writer = csv.DictWriter(text, list(records[0]), lineterminator="\n")
         writer.writeheader()
@@ -97,6 +99,14 @@ class Comparison:
 
 def _record(row: Row) -> dict[str, Any]:
     return {each.name: getattr(row, each.name) for each in fields(row) if each.name != "module"}
+
+
+def _csv_cell(value: Any) -> Any:
+    """An apostrophe keeps a spreadsheet from reading text as a formula."""
+    if not isinstance(value, str):
+        return value
+    text = f"'{value}" if value.startswith(_FORMULA_STARTS) else value
+    return text.replace("\r", "\n")  # Python 3.11 leaves a CR unquoted, where it starts a new row
 
 
 def _cost(cost: float) -> str:

@@ -55,6 +55,8 @@ class Executable:
     def _into(self, outputs: list[Array], arguments: Sequence[Any]) -> Any:
         arrays = check_arguments(self._parameters, arguments)
         shared = _overlapping(outputs, arrays)
+        if shared:
+            _check_disjoint(outputs)
         results = [
             output.view(type.dtype.numpy, np.ndarray)
             if output.flags.c_contiguous and output.flags.aligned and number not in shared
@@ -105,6 +107,14 @@ class Executable:
 
     def __repr__(self) -> str:
         return f"<native code: {self._parameters} -> {self._results}>"
+
+
+def _check_disjoint(outputs: Sequence[Array]) -> None:
+    """Outputs may interleave, as the columns of one array do, but may not share an element."""
+    for number in sorted(_overlapping(outputs, ())):
+        for earlier in range(number):
+            if np.shares_memory(outputs[earlier], outputs[number]):
+                raise Error(f"out {earlier} and out {number} overlap; give each its own array")
 
 
 def _overlapping(outputs: Sequence[Array], arguments: Sequence[Array]) -> set[int]:

@@ -1,6 +1,9 @@
+import csv
+import io
 import json
 import math
 import re
+from dataclasses import replace
 from html.parser import HTMLParser
 
 import pytest
@@ -95,3 +98,12 @@ def test_a_check_is_not_made_void_by_arguments_that_give_nan(rules):
     wrong = rules("rule wrong:\n  negate(x) => x\n")
     rows = eqsat.compare(build(body, tensor(64)), "size", rules=wrong).rows
     assert [bool(row.mismatch) for row in rows] == [False, True]
+
+
+def test_a_name_in_csv_is_no_formula_and_a_number_stays_one():
+    comparison = eqsat.compare(SUM, ["size"], ["greedy"])
+    names = [start + "1+1" for start in "=+-@\t\r"]
+    rows = [replace(comparison.rows[-1], model=name, lower_bound=-1.5) for name in [*names, "a-b"]]
+    records = list(csv.DictReader(io.StringIO(replace(comparison, rows=rows).to_csv())))
+    assert [record["model"] for record in records] == [*(f"'{c}1+1" for c in "=+-@\t\n"), "a-b"]
+    assert {record["lower_bound"] for record in records} == {"-1.5"}

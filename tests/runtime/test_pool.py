@@ -27,6 +27,17 @@ class TestOut:
         eqsat.compile(flipped_and_doubled())(x, out=[x, strided])
         assert_identical((x, strided), (X[::-1], 2 * X))
 
+    @pytest.mark.parametrize("number", [2, 12])
+    def test_they_may_interleave_but_not_overlap(self, number):
+        body = region_of(lambda x: [x + n for n in range(number)], [tensor(4)])
+        function, table = eqsat.compile(module_of(body)), np.zeros((5, number), "f4")
+        columns = list(table[:4].T)
+        function(X[0], out=columns)
+        assert_identical(tuple(columns), tuple(X[0] + n for n in range(number)))
+        for last in (columns[0], table[1:, 0]):
+            with pytest.raises(eqsat.Error, match=f"out 0 and out {number - 1} overlap"):
+                function(X[0], out=[*columns[:-1], last])
+
     @pytest.mark.parametrize(
         ("out", "message"),
         [
