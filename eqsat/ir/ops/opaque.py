@@ -20,6 +20,7 @@ class Foreign:
     results: tuple[Nest[TensorType], ...]
     location: Location | None = field(default=None, compare=False, repr=False)
     tupled_operands: tuple[Nest[TensorType], ...] = ()  # their types, if any is a tuple
+    reason: str = field(default="", compare=False, repr=False)  # a specific one for not running
 
 
 def check_runnable(region: Region) -> None:
@@ -27,8 +28,8 @@ def check_runnable(region: Region) -> None:
     for node in region.nodes:
         if node.op == "opaque":
             foreign: Foreign = node.attrs["foreign"]
-            message = f"cannot run {foreign.name}: eqsat only carries it through optimization"
-            raise Error(message, foreign.location)
+            reason = foreign.reason or "eqsat only carries it through optimization"
+            raise Error(f"cannot run {foreign.name}: {reason}", foreign.location)
         for inner in node.attrs.regions:
             check_runnable(inner)
     for type in region.parameters:

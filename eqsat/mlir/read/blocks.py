@@ -16,7 +16,7 @@ from eqsat.ir.nests import Nest, has_tuples, leaves, nested_like, spell
 from eqsat.ir.types import TensorType
 from eqsat.mlir.read.foreign import pass_through
 from eqsat.mlir.read.interfaces import ModuleFunctions
-from eqsat.mlir.read.names import TERMINATORS, unknown_syntax
+from eqsat.mlir.read.names import TERMINATORS, is_later_op, later_op_hint, unknown_syntax
 from eqsat.mlir.read.op_context import NotModelled, OpContext
 from eqsat.mlir.read.ops import CARRIERS
 from eqsat.mlir.read.signatures import types_of
@@ -176,8 +176,8 @@ class BlockReader:
         try:
             flat = self._build(operation, operands, written)
             results = self._checked(operation, flat, written, result_types)
-        except NotModelled:
-            results = pass_through(self, operation, operand_types, result_types)
+        except NotModelled as reason:
+            results = pass_through(self, operation, operand_types, result_types, str(reason))
         named = [size for _, size in operation.results]
         if named and (sum(named) != len(results) or min(named) < 1):
             raise Error(f"has {count(len(results), 'result')}, but the text names {sum(named)}")
@@ -189,6 +189,8 @@ class BlockReader:
         self, operation: Operation, operands: list[Nest[int]], written: list[Written]
     ) -> Sequence[int]:
         reader = self.functions.dialects.readers.get(operation.name)
+        if reader is None and is_later_op(operation.name):
+            raise NotModelled(f"eqsat does not know this op{later_op_hint(operation.name)}")
         if reader is None or not _SHARDINGS.isdisjoint(operation.attributes):
             raise NotModelled
         items = dict(operation.attributes), list(operation.positional), list(operation.regions)

@@ -33,6 +33,7 @@ def pass_through(
     operation: Operation,
     operand_types: list[Token],
     result_types: list[Token],
+    reason: str,
 ) -> Sequence[Nest[int]]:
     uses = list(operation.uses())
     values = [block.resolve(use) for use in uses]
@@ -72,6 +73,7 @@ def pass_through(
         results,
         block.unit.lines.locate(operation.token),
         tuple(map(block.type_of, numbers)) if has_tuples(numbers) else (),
+        reason,
     )
     node = block.builder.add("opaque", *leaves(numbers), foreign=foreign)
     return nested_like(results, block.builder.results(node))

@@ -35,7 +35,10 @@ _HINTS = frozenset(
 
 
 class NotModelled(Exception):
-    """The op is valid, but has no form in the IR, so it passes through."""
+    """The op is valid, but has no form in the IR, so it passes through.
+
+    Its message, if any, says why, in the error of whoever tries to run the op.
+    """
 
 
 @dataclass(slots=True)

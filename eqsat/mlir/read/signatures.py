@@ -7,6 +7,7 @@ from collections.abc import Callable
 from lark import Token
 
 from eqsat.errors import Error, count
+from eqsat.mlir.read.names import is_later_op
 from eqsat.mlir.syntax.tree import Operation
 from eqsat.mlir.syntax.types import element_of, predicate_of
 
@@ -51,6 +52,12 @@ _IMPLIED: dict[str, Callable[[list[str], int], Types]] = {
 }
 
 
+def _guessed(operation: Operation) -> tuple[list[Token], list[Token]] | None:
+    """By StableHLO's habit, the first type is the first operand's and the last are the results'."""
+    types, results = operation.signature.results, sum(size for _, size in operation.results)
+    return (types[:1], types[len(types) - results :]) if results <= len(types) else None
+
+
 def types_of(operation: Operation) -> tuple[list[Token], list[Token]] | None:
     """Those of the operands, if the text gives any, and of the results. None if nobody can tell."""
     written, number = operation.signature, len(operation.operands)
@@ -62,6 +69,8 @@ def types_of(operation: Operation) -> tuple[list[Token], list[Token]] | None:
         return written.operands, written.results
     if operation.name not in _IMPLIED and not operation.name.startswith(_UNIFORM_DIALECTS):
         return None
+    if is_later_op(operation.name):
+        return _guessed(operation)
     operands, results = _IMPLIED.get(operation.name, _uniform)(list(written.results), number)
 
     def tokens(types: list[str]) -> list[Token]:

@@ -61,7 +61,7 @@ class TreeBuilder(SpecialForms):
 
     start = results = regions = items = plain_list = plain_pair = ranges = _collect
     successors = parameters = computation_body = reduce_inputs = loop_state = _collect
-    arguments = value_group = values = _collect
+    arguments = enclosed = value_group = values = _collect
     type_group = lone_type = types = attribute_list = function_results = _collect
     keyword = entry = reduce_input = loop_value = function_result = block_label = _pair
 
@@ -156,6 +156,16 @@ class TreeBuilder(SpecialForms):
                 operation.positional.append(item)
         operation.attributes = _unique(entries)
         return operation
+
+    def pretty_with_regions(self, token: Token, items: list[Any], *parts: Any) -> Operation:
+        regions, dictionary, signature = parts
+        operation = self.pretty(token, [*items, dictionary or {}], signature)
+        operation.regions = regions
+        return operation
+
+    def pretty_call(self, token: Token, enclosed: list[Any], *parts: Any) -> Operation:
+        items, signature = parts
+        return self.pretty(token, enclosed + items, signature)
 
     def range(self, *parts: Token | None) -> Any:
         return parts[0] if len(parts) == 1 else list(parts)

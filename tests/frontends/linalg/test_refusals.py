@@ -83,7 +83,7 @@ def test_the_names_of_dialects_in_comments_and_strings_do_not_count():
     text = """// from !torch.vtensor<[2],f32> and linalg.generic
     func.func @main(%x: tensor<2xf32>) -> tensor<2xf32> {
       %0 = stablehlo.abs %x : tensor<2xf32> loc("jnp.linalg.norm")
-      %1 = arith.negf %0 : tensor<2xf32>
+      %1 = "tensor.empty"() : () -> tensor<2xf32>
       return %1 : tensor<2xf32>
     }"""
-    assert "arith.negf" in str(eqsat.parse(text))
+    assert "tensor.empty" in str(eqsat.parse(text))

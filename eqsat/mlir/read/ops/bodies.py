@@ -14,7 +14,7 @@ from eqsat.ir.ops.contraction import COMBINERS
 from eqsat.ir.redundancy import without_redundancy
 from eqsat.ir.types import DType, Ints, Kind, OpaqueType, TensorType
 from eqsat.mlir.read.op_context import NotModelled, OpContext, Reader
-from eqsat.mlir.read.ops.contraction import placement
+from eqsat.mlir.read.ops.contraction import placement, steps
 from eqsat.mlir.read.ops.indexing import dimension_numbers
 from eqsat.mlir.syntax import fields
 from eqsat.mlir.syntax.tree import Block, TokenError
@@ -84,8 +84,8 @@ def _reduce(site: OpContext) -> Ints:
     if not site.positional:
         (body,) = read_bodies(site, 1)
         return _applying(site, "reduce", _promoted(site, site.operands, body), body, axes=axes)
-    if (applied := _APPLIED.get(str(site.take(positional=True)))) is None:
-        raise Error("can apply only an elementwise op of two operands")
+    if (applied := _APPLIED.get(name := str(site.take(positional=True)))) is None:
+        raise NotModelled(f"eqsat does not know {name} as an elementwise op")
     if applied in COMBINERS:
         return (site.add("reduce", axes=axes, combiner=applied),)
     builder = Builder([site.operand_types(2)[1]] * 2)
@@ -99,14 +99,13 @@ def reduce_window(site: OpContext, body: Region, **attrs: Ints) -> Ints:
 
 def _reduce_window(site: OpContext) -> Ints:
     window = site.integers("window_dimensions")
-    ones = (1,) * len(window)
     return reduce_window(
         site,
         read_bodies(site, 1)[0],
         window=window,
         **placement(site, len(window)),
-        base_dilation=site.integers("base_dilations", default=ones),
-        window_dilation=site.integers("window_dilations", default=ones),
+        base_dilation=steps(site, len(window), "base_dilations"),
+        window_dilation=steps(site, len(window), "window_dilations"),
     )
 
 

@@ -73,6 +73,7 @@ def _batch(site: OpContext) -> Ints:
 def _composite(site: OpContext) -> int | Sequence[int]:
     name = read.unquote(site.take("name", positional=True))
     site.take("version", default=None)
+    site.take_regions()  # like the attributes, they only describe what the decomposition does
     attributes = site.take("composite_attributes", default={})
     # A portable artifact has no CHLO, and wraps its expansion like this.
     if name in _WRAPPED and isinstance(attributes, dict) and site.has_plain_types:

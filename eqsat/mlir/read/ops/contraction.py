@@ -10,7 +10,7 @@ from lark import Token
 from eqsat.errors import Error
 from eqsat.ir.ops.contraction import PRECISIONS
 from eqsat.ir.types import Ints
-from eqsat.mlir.read.op_context import OpContext, Reader
+from eqsat.mlir.read.op_context import NotModelled, OpContext, Reader
 from eqsat.mlir.syntax import attributes as read
 from eqsat.mlir.syntax import fields
 
@@ -43,6 +43,9 @@ def _arithmetic(site: OpContext) -> dict[str, Any]:
 
 
 def _dot_general(site: OpContext) -> int:
+    for name in ("block_scaling_config", "sparsity_config"):
+        if name in site.attributes:
+            raise NotModelled(f"eqsat does not follow a {name}")
     if "dot_dimension_numbers" in site.attributes:
         lists = read.fields(site.take("dot_dimension_numbers"), fields.DOT)
         batch, contract = (lists[0], lists[1]), (lists[2], lists[3])
@@ -75,11 +78,16 @@ def _layouts(value: Any) -> list[Ints]:
     return layouts
 
 
+def steps(site: OpContext, rank: int, *names: str) -> Ints:
+    """Strides or dilations. To MLIR an empty list is as good as none."""
+    return site.integers(*names, default=()) or (1,) * rank
+
+
 def placement(site: OpContext, rank: int, padding: Ints | None = None) -> dict[str, Ints]:
     """The strides and the padding of a window."""
     if padding is None:
-        padding = site.integers("pad", "padding", default=(0, 0) * rank)
-    stride = site.integers("stride", "window_strides", default=(1,) * rank)
+        padding = site.integers("pad", "padding", default=()) or (0, 0) * rank
+    stride = steps(site, rank, "stride", "window_strides")
     return {"stride": stride, "low": padding[::2], "high": padding[1::2]}
 
 
@@ -96,8 +104,8 @@ def convolution(site: OpContext, padding: Ints | None = None) -> int:
         "convolution",
         **layouts,
         **placement(site, rank, padding),
-        base_dilation=site.integers("lhs_dilate", "lhs_dilation", default=(1,) * rank),
-        window_dilation=site.integers("rhs_dilate", "rhs_dilation", default=(1,) * rank),
+        base_dilation=steps(site, rank, "lhs_dilate", "lhs_dilation"),
+        window_dilation=steps(site, rank, "rhs_dilate", "rhs_dilation"),
         feature_groups=site.integer("feature_group_count"),
         batch_groups=site.integer("batch_group_count"),
         **_arithmetic(site),

@@ -14,8 +14,9 @@ from eqsat.ir.building.slicing import index_select
 from eqsat.ir.building.tensor import Tensor
 from eqsat.ir.ops import OPS
 from eqsat.ir.types import DType
-from eqsat.mlir.read.op_context import OpContext, Reader
+from eqsat.mlir.read.op_context import NotModelled, OpContext, Reader
 from eqsat.mlir.read.ops import elementwise
+from eqsat.mlir.read.ops.layout import axis_of
 from eqsat.mlir.syntax import attributes as read
 from eqsat.mlir.syntax.dense import read_elements
 from eqsat.mlir.syntax.tree import Typed
@@ -58,6 +59,37 @@ def _index_select(site: OpContext) -> int:
     return index_select(x, indices, axis, batch_rank).value
 
 
+def _along_axis(site: OpContext) -> tuple[Tensor, int, int]:
+    """The operand of one of Reactant's ops, its axis, and its extent along that."""
+    (x,) = site.tensors(1)
+    axis = axis_of(x.type, site.integer("dimension"))
+    return x, axis, x.shape[axis]
+
+
+def _rotate(site: OpContext) -> int:
+    """Toward the lower indices."""
+    x, axis, extent = _along_axis(site)
+    amount = site.integer("amount") % max(1, extent)
+    return (
+        x.slice(axis, amount, extent).op("concatenate", x.slice(axis, 0, amount), axis=axis).value
+    )
+
+
+def _with_margins(periodic: bool) -> Reader:
+    """Each margin is a copy of the opposite end if it is periodic, or else of its own end."""
+
+    def read_op(site: OpContext) -> int:
+        x, axis, extent = _along_axis(site)
+        before, after = site.integer("lhs"), site.integer("rhs")
+        if max(before, after) > extent:
+            raise NotModelled("a margin is longer than the operand")
+        first, last = (extent - before, 0) if periodic else (0, extent - after)
+        left, right = x.slice(axis, first, first + before), x.slice(axis, last, last + after)
+        return left.op("concatenate", x, right, axis=axis).value
+
+    return read_op
+
+
 def _broadcasting(name: str) -> Reader:
     def read_op(site: OpContext) -> int | Sequence[int]:
         operands = site.tensors(OPS[name].arity or 0)
@@ -85,6 +117,9 @@ READERS: dict[str, Reader] = {
     "stablehlo.einsum": _einsum(2),
     "stablehlo.unary_einsum": _einsum(1),
     "stablehlo.torch_index_select": _index_select,
+    "enzymexla.rotate": _rotate,
+    "enzymexla.wrap": _with_margins(periodic=True),
+    "enzymexla.extend": _with_margins(periodic=False),
     "chlo.square": _of_operands(derived.square, 1),
     "chlo.conj": _of_operands(Tensor.conjugate, 1),
     "chlo.is_pos_inf": _of_operands(partial(derived.is_infinity, sign=1), 1),
