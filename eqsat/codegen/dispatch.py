@@ -1,4 +1,4 @@
-"""The steps that run a band's kernels, on one thread or on many."""
+"""Turns a band into the entry point's steps: serial kernel calls, or jobs for the thread pool."""
 
 from __future__ import annotations
 
@@ -10,6 +10,7 @@ from eqsat.codegen.entry import ARENA, Address, EntryStep
 from eqsat.codegen.kernels.band import emit_band
 from eqsat.codegen.kernels.catalog import Catalog
 from eqsat.codegen.llvm.assembler import Assembly, Function
+from eqsat.codegen.machine import SHORTEST_TASK
 from eqsat.codegen.nests.frame import Launch
 from eqsat.codegen.schedule.arena import Arena, padded
 from eqsat.codegen.schedule.bands import Band
@@ -17,7 +18,6 @@ from eqsat.codegen.schedule.memory import Layout
 from eqsat.ir.ops import VIEWS
 from eqsat.ir.types import parts_of
 
-_SHORTEST_TASK = 3000.0  # nanoseconds; handing a task to a spinning thread takes a few hundred
 _TASKS_PER_THREAD = 4  # so that a thread that starts late or runs slowly holds up little
 
 
@@ -36,13 +36,13 @@ class Dispatcher:
     def steps(
         self, layout: Layout, band: Band, place: Callable[[int, int], Address]
     ) -> list[EntryStep]:
-        """`place(value, part)` gives the memory of a stored value."""
+        """The steps that run `band`. `place(value, part)` gives the address of a stored value."""
         region = layout.region
         kernels = [self._catalog.find(region, layout.kernels[value]) for value in band.values]
         work = sum(kernel.template.time for kernel in kernels)
         self.work += work
         most = _TASKS_PER_THREAD * self._threads if self._threads > 1 else 1
-        tasks = max(1, min(most, int(work / _SHORTEST_TASK)))
+        tasks = max(1, min(most, int(work / SHORTEST_TASK)))
         if len(kernels) > 1:
             kept = [value for value in band.values if not layout.is_transient(value)]
             outputs = [(place(value, 0), 0) for value in kept]
@@ -89,7 +89,7 @@ class Dispatcher:
 
 
 def _define_task(assembly: Assembly, kernel: str, buffers: int, scratch_stride: int) -> str:
-    """What the pool calls: `task(context, task, thread)`."""
+    """Wraps a kernel as `task(context, task, thread)`, the signature that the pool calls."""
     function = Function(assembly)
     context = function.pointer_parameter()
     task, thread = function.index_parameter(), function.index_parameter()

@@ -18,18 +18,18 @@ from eqsat.ir.types import DType
 from eqsat.runtime.binary import CHECK_SIGNALS, PARALLEL_FOR
 
 BETWEEN_SIGNAL_CHECKS = 50_000_000  # estimated nanoseconds
-_INTERRUPTED = -1  # in place of the work since the last check
+_INTERRUPTED = -1  # a sentinel, stored in place of the work since the last signal check
 _LARGEST_FUNCTION = 512
 
 
 class Table(IntEnum):
     BUFFERS = 0  # of one call: its arena, its arguments and its results
     FIXED = 1  # the pool, the counters and the constants
-    ARENA = 2  # where a loop keeps track of its two buffers
+    ARENA = 2  # holds the pointers to a loop's double buffers
 
 
 class Address(NamedTuple):
-    """So many bytes past the pointer that a table holds at the time of use."""
+    """A byte offset from the pointer that a table's slot holds at the time of use."""
 
     table: Table
     slot: int
@@ -61,7 +61,7 @@ def size_of(steps: Iterable[EntryStep]) -> int:
 
 
 def bounded(assembly: Assembly, steps: list[EntryStep]) -> list[EntryStep]:
-    """If they are too many for one function, calls of several functions that take them in turn."""
+    """`steps`, outlined into functions that run in turn if they are too many for one."""
     while size_of(steps) > _LARGEST_FUNCTION:
         parts: list[list[EntryStep]] = []
         room = 0
@@ -83,7 +83,7 @@ def _outlined(assembly: Assembly, steps: list[EntryStep]) -> EntryStep:
 
 
 class Entry(Function):
-    """The entry point, which takes the tables of buffers and of fixed pointers, or a part of it."""
+    """The entry point `(buffers, fixed)`, or a part that was outlined from it."""
 
     def __init__(self, assembly: Assembly, is_part: bool = False) -> None:
         super().__init__(assembly)
@@ -108,12 +108,12 @@ class Entry(Function):
         return base + address.offset if address.offset else base
 
     def redirect(self, addresses: Sequence[Address], targets: Sequence[Address]) -> None:
-        """Makes each of these addresses mean what its target meant before."""
+        """Stores each target's pointer in the slot of its address, as one parallel move."""
         for address, pointer in zip(addresses, list(map(self.at, targets)), strict=True):
             self._tables[address.table].store_pointer(address.slot, pointer)
 
     def copy(self, target: Address, source: Address, size: int) -> None:
-        """In a function of its own: LLVM is very slow to order many copies that it has inlined."""
+        """A memcpy, outlined because LLVM is very slow to schedule many inlined copies."""
         function = Function(self.assembly)
         function.pointer_parameter().copy_from(function.pointer_parameter(), size)
         self.call(self.assembly.define(function, "copy"), [self.at(target), self.at(source)])
@@ -140,7 +140,7 @@ class Entry(Function):
         self.emit(self.external_call(PARALLEL_FOR, "void", self.at(_POOL), *arguments))
 
     def check_signals(self, work: float) -> None:
-        """Whenever enough work has come together, so that Ctrl-C ends a long call."""
+        """Adds `work` to a total, and polls signals when that is large, so that Ctrl-C works."""
         total = self._unchecked_work.load() + (1 + min(int(work), BETWEEN_SIGNAL_CHECKS))
         self._unchecked_work.store(total)
         with self.when(total > BETWEEN_SIGNAL_CHECKS):
@@ -149,7 +149,7 @@ class Entry(Function):
             self.return_if(status < 0)
 
     def clock(self, counter: int, stops: bool) -> None:
-        """A counter is a number of runs, and the sum of their ends less that of their starts."""
+        """Starts or stops a profile counter: a run count, and the sum of end less start times."""
         now = self.allocate("[2 x i64]").to(INDEX)
         self.emit(self.external_call("clock_gettime", "i32", f"i32 {time.CLOCK_MONOTONIC}", now))
         nanoseconds = now.load() * 10**9 + (now + 1).load()

@@ -35,6 +35,8 @@ _VIEWS: dict[str, Callable[..., Array]] = {
 
 
 class _Weights(NamedTuple):
+    """A GEMM's right operand, and its layout as column panels of `width` elements."""
+
     source: int  # a constant or a parameter
     views: tuple[Node, ...]  # from there to the dot's operand
     order: Ints  # its batch, contracted and column axes
@@ -59,7 +61,7 @@ class _Weights(NamedTuple):
         return x.reshape(*self.panels).swap_axes(1, 2)
 
     def pack_now(self, x: Array) -> Array:
-        """Panel by panel, so that there is no copy of the whole but the result."""
+        """Packs a constant with NumPy, panel by panel, so that only the result is a full copy."""
         for view in self.views:
             x = _VIEWS[view.op](x, **view.attrs)
         (batch, k, count, width), shape, n = self.panels, self.shape, self.shape.sizes[2]
@@ -130,7 +132,10 @@ def _weights(region: Region, dot: Node, target: Target) -> _Weights | None:
 def with_packed_weights(
     region: Region, target: Target, ahead: dict[int, _Weights] | None = None
 ) -> Region:
-    """The operands of the dots in `ahead` come packed, as further parameters."""
+    """`region` with constant and loop-invariant GEMM weights packed.
+
+    `ahead` maps dots to weights that the enclosing loop has packed and passes as extra parameters.
+    """
     ahead = ahead or {}
     if not any(node.op == "dot" or node.attrs.regions for node in region.nodes):
         return region
@@ -171,7 +176,7 @@ def _packed_type(region: Region, weights: _Weights) -> TensorType:
 def _with_invariants_packed(
     loop: Node, operands: list[Tensor], target: Target, packer: _Packer
 ) -> Node:
-    """Adds the packed tensors to `operands`."""
+    """Hoists the packing of invariant weights out of `loop`, appending them to `operands`."""
     condition, body = loop.attrs.regions
     invariant = {*unchanged_state(loop), *range(len(body.results), len(body.parameters))}
     ahead = {}

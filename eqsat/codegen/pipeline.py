@@ -16,7 +16,7 @@ from eqsat.runtime.pool import available_threads, thread_count
 from eqsat.runtime.target import Target
 
 _MOST_COMPILING_THREADS = 8
-_MODULES_PER_THREAD = 3  # their text says little about their time
+_MODULES_PER_THREAD = 3  # for load balance: a module's size says little about its compile time
 _FEWEST_REPORTED_OPS = 200  # a cost model may compile many small programs within another stage
 
 
@@ -74,5 +74,5 @@ def build(region: Region, target: Target, threads: int, profile: bool = False) -
 def compile_region(
     region: Region, threads: int | None = None, target: Target | None = None, profile: bool = False
 ) -> Executable:
-    """For this processor, unless `target` names a subset of its features."""
+    """Compiles and loads `region` for this processor, or for a `target` with fewer features."""
     return Executable(build(region, target or jit.host_target(), thread_count(threads), profile))

@@ -41,9 +41,9 @@ class Program:
     entry: str
     constants: tuple[Literal, ...]
     arena_bytes: int
-    threads: int  # 1 if no kernel is worth sharing out
-    is_long: bool
-    timed: tuple[str, ...]  # what each pair of counters, runs and nanoseconds, stands for
+    threads: int  # 1 if no kernel runs in parallel
+    is_long: bool  # whether a call is worth releasing the GIL for
+    timed: tuple[str, ...]  # the label of each profile counter
 
     @property
     def llvm(self) -> str:
@@ -57,7 +57,7 @@ def emit_program(
     profile: bool = False,
     progress: Callable[[float], None] = lambda _: None,
 ) -> Program:
-    """`region` is lowered. `progress` is told the share of the work that is done."""
+    """The LLVM IR of a lowered region. `progress` is told the share of the work that is done."""
     number = len(region.parameters)
     buffers = list(map(buffer_address, range(number + len(region.results))))
     total = max(1, region.op_count)
@@ -100,7 +100,7 @@ class _Generator:
     def region(
         self, layout: Layout, arguments: Sequence[Address], destinations: Sequence[Address | None]
     ) -> list[EntryStep]:
-        """Leaves each result at its destination, if it has one, which no argument may overlap."""
+        """The steps of a region. Results go to `destinations`, which no argument may overlap."""
         region, steps = layout.region, list[EntryStep]()
         results = [layout.storage(result) for result in region.results]
         homes = {r: home for r, home in zip(results, destinations, strict=True) if home}
@@ -169,7 +169,7 @@ class _Generator:
         place: Callable[[int], Address],
         owners: list[list[Block]],
     ) -> list[EntryStep]:
-        """State stays where it is if it is unchanged or only updated, and else has two buffers.
+        """The steps of a `while`. State is double-buffered unless invariant or updated in place.
 
         `state` comes with the addresses of the operands, and is left with those of the results.
         """

@@ -14,7 +14,7 @@ CHECK_SIGNALS = "eqsat_check_signals"  # see call.ll
 
 @dataclass(frozen=True)
 class Binary:
-    """`entry(buffers, fixed)` takes two tables of pointers.
+    """A compiled program. Its `entry(buffers, fixed)` takes two tables of pointers.
 
     `buffers` has one call's arena, arguments and results. `fixed` has the thread pool, the
     profile's counters and the constants.
@@ -26,6 +26,6 @@ class Binary:
     results: tuple[TensorType, ...]
     constants: tuple[Literal, ...]
     arena_bytes: int
-    threads: int  # 1 if no kernel is worth sharing out
+    threads: int  # 1 if no kernel runs in parallel
     is_long: bool  # whether a call is worth releasing the GIL for
-    timed: tuple[str, ...]  # what each pair of counters, runs and nanoseconds, stands for
+    timed: tuple[str, ...]  # the label of each profile counter, a pair of runs and nanoseconds

@@ -39,7 +39,7 @@ def _library() -> tuple[Mapping[str, int], _MethodDefinition]:
     library = jit.load(
         jit.compile_modules([source], jit.host_target()), ["call", CHECK_SIGNALS], python
     )
-    # Every function points at both, until the interpreter's very end.
+    # Every NativeFunction points at the library and the definition, even during shutdown.
     return jit.immortal((library, _MethodDefinition(b"call", library["call"], _METH_FASTCALL)))
 
 
@@ -48,7 +48,7 @@ def check_signals_address() -> int:
 
 
 class NativeFunction:
-    """`call(*arrays)` says whether the arrays had exactly these types, so that the program ran."""
+    """A program as a CPython builtin. `call(*arrays)` returns False unless the types match."""
 
     def __init__(
         self, program: int, fixed: Sequence[int], types: Sequence[TensorType], is_long: bool

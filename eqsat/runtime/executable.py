@@ -21,7 +21,7 @@ _MOST_COMPARED_OUTPUTS = 8  # with each other array; beyond that, sorting them i
 
 
 class Executable:
-    """Safe to call from several threads at once. It writes to no argument that is not in `out`."""
+    """A compiled program as a thread-safe function. It writes to no argument outside `out`."""
 
     def __init__(self, binary: Binary) -> None:
         self._threads = binary.threads
@@ -101,7 +101,7 @@ class Executable:
         try:
             return self._idle_arenas.pop()
         except IndexError:
-            if self._needed() > physical_memory():  # the system might promise it, and kill us later
+            if self._needed() > physical_memory():  # with overcommit, we would be killed later
                 raise MemoryError from None
             return aligned_bytes(self._arena_bytes)[: self._arena_bytes]
 
@@ -126,7 +126,7 @@ def _overlapping(outputs: Sequence[Array], arguments: Sequence[Array]) -> set[in
             for number, output in enumerate(outputs)
             if any(np.may_share_memory(output, x) for x in (*outputs[:number], *arguments))
         }
-    # In the order of their addresses, each begins a run of its own or overlaps the current one.
+    # A sweep in address order: each array starts a new run or overlaps the current one.
     runs: list[list[int]] = []
     reach = -1
     for (start, end), number in sorted((byte_bounds(x), n) for n, x in enumerate(arrays)):
@@ -138,7 +138,7 @@ def _overlapping(outputs: Sequence[Array], arguments: Sequence[Array]) -> set[in
 
 
 def kernel_times(executable: Executable) -> list[tuple[str, int, float]]:
-    """For one built with `profile`: each kernel, its runs and its seconds since the last look."""
+    """Each kernel's label, runs and seconds since the last query. Needs a `profile` build."""
     rows = zip(executable._timed, executable._counters.tolist(), strict=True)
     executable._counters[...] = 0
     return [(label, runs, nanoseconds / 1e9) for label, (runs, nanoseconds) in rows]

@@ -47,7 +47,7 @@ def _new_machine(target: Target) -> Any:
 
 @contextmanager
 def _machine(target: Target) -> Iterator[Any]:
-    """One serves one thread at a time, and is faster from its second module on."""
+    """Borrows a target machine. Each serves one thread at a time, and is faster when reused."""
     idle = _idle_machines.setdefault(target, [])
     try:
         machine = idle.pop()
@@ -63,7 +63,7 @@ def compile_modules(
     threads: int = 1,
     progress: Callable[[float], None] = lambda _: None,
 ) -> list[bytes]:
-    """An object file for each. Ctrl-C waits only for the modules that have been begun."""
+    """An object file for each source, cached. Ctrl-C waits only for modules already begun."""
 
     def compile_all() -> list[bytes]:
         one, objects = partial(_compile, target=target, emit=_emit_object), []
@@ -88,7 +88,7 @@ def compile_to_text(source: str, target: Target) -> str:
 
 
 def _compile(source: str, target: Target, emit: Callable[[Any, Any], T]) -> T:
-    """Kernels come already vectorized, so they need a clean-up and not LLVM's full pipeline."""
+    """Compiles one module. Kernels come vectorized, so a few clean-up passes are enough."""
     with (
         _machine(target) as machine,
         llvm.create_context() as context,
@@ -106,9 +106,9 @@ def _compile(source: str, target: Target, emit: Callable[[Any, Any], T]) -> T:
 
 
 def _emit_object(machine: Any, module: Any) -> bytes:
-    """llvmlite makes all calls of LLVM under one lock, which this one does not need.
+    """Emits object code outside llvmlite's global lock, so that modules compile in parallel.
 
-    No other thread has its context or its machine. Should llvmlite change, it waits its turn.
+    No other thread has this context or machine. If llvmlite's internals change, it takes the lock.
     """
     library = llvm.ffi.lib
     try:
@@ -129,7 +129,7 @@ def _emit_object(machine: Any, module: Any) -> bytes:
 
 
 def immortal(value: T) -> T:
-    """For what native code still needs while the interpreter shuts down."""
+    """Leaks a reference to `value`, which native code needs during interpreter shutdown."""
     ctypes.pythonapi.Py_IncRef(ctypes.py_object(value))
     return value
 
@@ -144,7 +144,7 @@ def _linker() -> Any:
 def load(
     objects: Iterable[bytes], exports: Iterable[str], imports: Mapping[str, int] | None = None
 ) -> Mapping[str, int]:
-    """The addresses of `exports`. The code is unloaded when the result is freed."""
+    """Links `objects` and returns the addresses of `exports`. Freeing those unloads the code."""
     builder = llvm.JITLibraryBuilder().add_current_process()
     for code in objects:
         builder.add_object_img(code)

@@ -18,6 +18,6 @@ def physical_memory() -> int:
 
 
 def aligned_bytes(size: int) -> Array:
-    """From NumPy, which asks the system for huge pages."""
+    """At least `size` aligned bytes, allocated by NumPy, which asks the system for huge pages."""
     memory = np.empty(size + ALIGNMENT, np.uint8)
     return memory[-memory.ctypes.data % ALIGNMENT :]

@@ -3,7 +3,7 @@
 ;
 ; A ticket is `threads << 48 | tasks left`. A thread claims a task by counting the ticket down, and
 ; only then reads the job, which cannot end or change until that task is done. Each thread looks
-; for a free task from its own share on, so that it tends to meet the data that it has in cache.
+; for a free task from its own share on, for cache affinity.
 
 %Pool = type {
   i64, [7 x i64],  ; 0: the ticket, alone on its cache line
@@ -35,7 +35,7 @@ define void @initialize(ptr %pool) {
   ret void
 }
 
-; If the system refuses a thread, jobs only run on fewer.
+; Starts a worker. If the system refuses a thread, jobs run on fewer.
 define void @add_worker(ptr %pool) {
   %thread = alloca i64
   call i32 @pthread_create(ptr %thread, ptr null, ptr @work, ptr %pool)
@@ -122,7 +122,7 @@ idle:
   %patient = icmp ult i64 %more, 10000
   br i1 %patient, label %poll, label %doze
 doze:
-  ; Counted as a sleeper before the last look, so that a caller cannot miss this thread.
+  ; Count as a sleeper before the last check of the ticket, to avoid a lost wake-up.
   call i32 @pthread_mutex_lock(ptr %mutex)
   atomicrmw add ptr %sleepers, i64 1 seq_cst
   %ticket = load atomic i64, ptr %pool seq_cst, align 8

@@ -31,7 +31,7 @@ def available_threads() -> int:
 
 
 def thread_count(threads: object) -> int:
-    """What the caller asks for, or else the environment, or else one for each usable core."""
+    """The thread count: `threads`, or else EQSAT_THREADS, or else one for each usable core."""
     name = "threads"
     if threads is None:
         name, text = "EQSAT_THREADS", os.environ.get("EQSAT_THREADS", "").strip()

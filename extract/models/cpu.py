@@ -6,15 +6,10 @@ import math
 from collections.abc import Sequence
 
 from eqsat.codegen.cost.estimate import kernel_time
-from eqsat.codegen.cost.op_times import (
-    KERNEL_CALL,
-    PER_CACHED_BYTE,
-    STRIDED_ACCESS,
-    compute_time,
-    memory_time,
-)
+from eqsat.codegen.cost.op_times import compute_time, memory_time
 from eqsat.codegen.cost.strides import operand_strides, row_major
 from eqsat.codegen.lowering import lower
+from eqsat.codegen.machine import KERNEL_CALL, PER_CACHED_BYTE, STRIDED_ACCESS
 from eqsat.codegen.schedule.fusion import Kernel, gemm_shape, is_computed, plan_kernels
 from eqsat.extract.models.base import CostModel
 from eqsat.extract.models.portable import cost_elsewhere

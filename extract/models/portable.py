@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-from eqsat.codegen.cost.op_times import PER_CACHED_BYTE
 from eqsat.codegen.cost.strides import operand_strides, row_major
+from eqsat.codegen.machine import PER_CACHED_BYTE
 from eqsat.ir.axes import pick
 from eqsat.ir.graph import Node, Region
 from eqsat.ir.ops import ELEMENTWISE, VIEWS

@@ -1,4 +1,12 @@
-"""The time of a kernel, as a roofline over its loops. See op_times.py for the unit."""
+"""The time of a kernel in nanoseconds, as a roofline model of the machine in machine.py.
+
+The estimate is the greater of compute time and memory time, plus half of the lesser, plus the
+overheads of the call and of threading.
+
+Example: a + b on f32[1024] has an add, two loads and a store for each element, at 0.02 ns each:
+82 ns. It moves 12 KiB of cached memory: 307 ns. That makes 307 + 82 / 2 = 348 ns, and 388 ns with
+a tenth for threading and 5 ns for the call.
+"""
 
 from __future__ import annotations
 
@@ -7,10 +15,6 @@ from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
 from eqsat.codegen.cost.op_times import (
-    KERNEL_CALL,
-    LANES,
-    SIMPLE_OP,
-    STRIDED_ACCESS,
     compute_time,
     gemm_time,
     memory_time,
@@ -18,6 +22,15 @@ from eqsat.codegen.cost.op_times import (
     step_time,
 )
 from eqsat.codegen.cost.strides import Strides, operand_strides, row_major
+from eqsat.codegen.machine import (
+    FORK_JOIN,
+    HORIZONTAL_SUM,
+    KERNEL_CALL,
+    LANES,
+    SIMPLE_OP,
+    STRIDED_ACCESS,
+    STRIDED_STORE,
+)
 from eqsat.codegen.schedule.fusion import (
     POINTWISE,
     STANDALONE,
@@ -31,11 +44,7 @@ from eqsat.ir.types import Ints, parts_of
 from eqsat.ir.work import tensors
 
 _EXPOSED = 0.5  # of the lesser of arithmetic and memory traffic, which overlap only in part
-# Sharing a kernel out to threads, and waiting for the last. A short kernel is not shared out.
-_HANDOVER = 2000.0
-_HANDOVER_SHARE = 0.1
-_STRIDED_STORE = 2 * STRIDED_ACCESS
-_LANE_SUM = 1.0  # adding up the lanes of a vector
+_FORK_JOIN_SHARE = 0.1  # bounds the threading overhead, since a short kernel runs on one thread
 
 
 def kernel_time(region: Region, kernel: Kernel) -> float:
@@ -53,7 +62,7 @@ def kernel_time(region: Region, kernel: Kernel) -> float:
             compute += _anchor_time(nests, nodes[kernel.anchor], region)
     traffic = sum(memory_time(type.bytes) for type in written) + nests.reading_time
     time = max(compute, traffic) + _EXPOSED * min(compute, traffic)
-    return KERNEL_CALL + time + min(_HANDOVER, _HANDOVER_SHARE * time)
+    return KERNEL_CALL + time + min(FORK_JOIN, _FORK_JOIN_SHARE * time)
 
 
 def _anchor_time(nests: _Nests, anchor: Node, region: Region) -> float:
@@ -98,14 +107,14 @@ class _Nests:
 
     @property
     def reading_time(self) -> float:
-        """A part of a tensor is no more likely to be in the cache than the whole."""
+        """The memory time of the loads. Part of a tensor is as likely cached as the whole."""
         types = ((self._region.nodes[value].tensor, n) for value, n in self._reads.items())
         return sum(
             memory_time(type.bytes) * min(1, n / type.size) for type, n in types if type.size
         )
 
     def whole(self, value: int) -> float:
-        """Computing a value and storing it."""
+        """The time to compute all of `value` and store it."""
         shape = self._region.nodes[value].tensor.shape
         return self.time(shape, [(value, row_major(shape))], stores=True)
 
@@ -118,7 +127,7 @@ class _Nests:
         along: Sequence[int] | None = None,
         stores: bool = False,
     ) -> float:
-        """With vectors along whichever loop is best, as the code generator has them."""
+        """The time of a nest, vectorized along its cheapest loop as the code generator does."""
         if not (trips := math.prod(extents)):
             return 0.0
         arithmetic, accesses = self._walk(starts, trips)
@@ -130,7 +139,7 @@ class _Nests:
             run = _merged_extent(axis, loops, extents, accesses, summed)
             waste = math.ceil(run / LANES) * LANES / run
             strided = sum(strides[axis] not in (0, 1) for strides in accesses)
-            finish = _LANE_SUM / run if axis in summed else 0.0
+            finish = HORIZONTAL_SUM / run if axis in summed else 0.0
             return (
                 (arithmetic + SIMPLE_OP * len(accesses)) * waste + strided * STRIDED_ACCESS + finish
             )
@@ -143,7 +152,7 @@ class _Nests:
         kept = [axis for axis in loops if axis not in summed]
         is_scattered = step and along is None and best in kept[:-1]
         results = math.prod(extents[axis] for axis in kept)
-        return trips * element_time(best) + (results * _STRIDED_STORE if is_scattered else 0.0)
+        return trips * element_time(best) + (results * STRIDED_STORE if is_scattered else 0.0)
 
     def _walk(
         self, starts: Iterable[tuple[int, Strides]], trips: int
@@ -176,7 +185,7 @@ class _Nests:
 def _merged_extent(
     axis: int, loops: list[int], extents: Ints, accesses: list[Strides], summed: Sequence[int]
 ) -> int:
-    """The length of a loop, with those around it that every access walks as one with it."""
+    """The trip count of a loop once coalesced with the outer loops that continue its accesses."""
     run = extents[axis]
     for outer in reversed(loops[: loops.index(axis)]):
         continues = all(strides[outer] == strides[axis] * run for strides in accesses)

@@ -1,13 +1,22 @@
-"""Rough times of single ops, in nanoseconds on one nominal core with 256-bit vectors.
-
-The figures are fixed rather than measured, so that every machine chooses the same program.
-"""
+"""Rough times of single ops, in nanoseconds on one core of the machine in machine.py."""
 
 from __future__ import annotations
 
 import math
 from collections.abc import Sequence
 
+from eqsat.codegen.machine import (
+    CACHE_BYTES,
+    GEMM_BLOCK_ROWS,
+    GEMM_FMA,
+    LANES,
+    LIBRARY_CALL,
+    LOOP_FMA,
+    PER_CACHED_BYTE,
+    PER_UNCACHED_BYTE,
+    SCALAR_OP,
+    SIMPLE_OP,
+)
 from eqsat.codegen.schedule.fusion import POINTWISE, gemm_shape
 from eqsat.ir.graph import Node
 from eqsat.ir.ops import LINEAR_ALGEBRA
@@ -15,14 +24,6 @@ from eqsat.ir.ops.contraction import DotShape
 from eqsat.ir.types import DType, Kind, TensorType, Type
 from eqsat.ir.work import step_count, tensors
 
-LANES = 8
-KERNEL_CALL = 5.0
-STRIDED_ACCESS = 0.5
-SIMPLE_OP = 0.02  # for each 32-bit element, like those below
-_GEMM_FMA = 0.022
-_LOOP_FMA = 0.03
-_SCALAR_OP = 2.0
-_LIBRARY_CALL = 8.0
 _INEXACT_OPS = {
     **dict.fromkeys(["maximum", "minimum", "clamp", "sign"], 0.06),
     **dict.fromkeys(["divide", "sqrt"], 0.15),
@@ -30,31 +31,27 @@ _INEXACT_OPS = {
     **dict.fromkeys(["tanh", "logistic", "expm1", "log", "log2", "log1p"], 0.45),
     **dict.fromkeys(["sin", "cos", "tan", "erf", "erfc", "erf_inv"], 0.8),
     **dict.fromkeys(["power", "lgamma", "digamma"], 2.5),
-    **dict.fromkeys(["asin", "acos", "atan", "sinh", "cosh", "cbrt"], _LIBRARY_CALL),
-    **dict.fromkeys(["asinh", "acosh", "atanh", "bessel_i1e"], _LIBRARY_CALL),
-    **dict.fromkeys(["atan2", "remainder"], _LIBRARY_CALL),
-    "complex_function": 4 * _LIBRARY_CALL,
-    **dict.fromkeys(["polygamma", "zeta"], 16 * _LIBRARY_CALL),
+    **dict.fromkeys(["asin", "acos", "atan", "sinh", "cosh", "cbrt"], LIBRARY_CALL),
+    **dict.fromkeys(["asinh", "acosh", "atanh", "bessel_i1e"], LIBRARY_CALL),
+    **dict.fromkeys(["atan2", "remainder"], LIBRARY_CALL),
+    "complex_function": 4 * LIBRARY_CALL,
+    **dict.fromkeys(["polygamma", "zeta"], 16 * LIBRARY_CALL),
 }
 _F64_OPS = dict.fromkeys(
-    ["sin", "cos", "tan", "erf", "erfc", "erf_inv", "power", "lgamma"], _LIBRARY_CALL
+    ["sin", "cos", "tan", "erf", "erfc", "erf_inv", "power", "lgamma"], LIBRARY_CALL
 )
-_INTEGER_OPS = {"divide": _SCALAR_OP, "remainder": _SCALAR_OP, "power": _SCALAR_OP}
-_STEPS = {"convolution": _GEMM_FMA, "fft": 0.2}
+_INTEGER_OPS = {"divide": SCALAR_OP, "remainder": SCALAR_OP, "power": SCALAR_OP}
+_STEPS = {"convolution": GEMM_FMA, "fft": 0.2}
 _SPECTRAL = ("eigh", "eigvalsh", "svd", "svdvals")  # much of their work is bound by memory
 _HALF_SPEED_ORDER = 100  # of a matrix that is factorized at half the speed of a GEMM
 
-_CACHE_BYTES = 1 << 20
-PER_CACHED_BYTE = 0.025
-_PER_UNCACHED_BYTE = 0.06
-_LEAST_ROWS = 2  # with fewer, a tile waits for its loads
-_PACKED_ROWS = 576  # of the left operand, for each time that the right one is packed
+_LEAST_ROWS = 2  # with fewer, a register tile is bound by its loads
 
 
 def memory_time(size: float) -> float:
-    """Of a kernel that touches `size` bytes."""
-    cached = min(size, _CACHE_BYTES)
-    return cached * PER_CACHED_BYTE + (size - cached) * _PER_UNCACHED_BYTE
+    """The time to read or write `size` bytes."""
+    cached = min(size, CACHE_BYTES)
+    return cached * PER_CACHED_BYTE + (size - cached) * PER_UNCACHED_BYTE
 
 
 def _width(dtype: DType) -> float:
@@ -62,7 +59,7 @@ def _width(dtype: DType) -> float:
 
 
 def element_time(op: str, result: DType, operand: DType) -> float:
-    """Of an elementwise op or a combiner, for one element."""
+    """The time of an elementwise op or a combiner, for one element."""
     table = _INEXACT_OPS if result.kind in Kind.INEXACT else _INTEGER_OPS
     table = (
         _F64_OPS if result.bytes > 4 and result.kind in Kind.INEXACT and op in _F64_OPS else table
@@ -73,21 +70,21 @@ def element_time(op: str, result: DType, operand: DType) -> float:
 def _matrix_step_time(op: str, operands: Sequence[TensorType]) -> float:
     """A blocked algorithm nears the speed of a GEMM as its matrices grow."""
     matrix, slowness = operands[0], 3 if op in _SPECTRAL else 1
-    step = slowness * _GEMM_FMA * (1 + _HALF_SPEED_ORDER / max(1, min(matrix.shape[-2:])))
+    step = slowness * GEMM_FMA * (1 + _HALF_SPEED_ORDER / max(1, min(matrix.shape[-2:])))
     if op in ("triangular_solve", "lu_solve"):  # each element of the matrix is loaded for few uses
-        step += _LOOP_FMA * 2 * matrix.size / max(1, operands[-1].size) / max(1, matrix.shape[-1])
+        step += LOOP_FMA * 2 * matrix.size / max(1, operands[-1].size) / max(1, matrix.shape[-1])
     return step * _width(matrix.dtype) * (2 if matrix.dtype.is_complex else 1)
 
 
 def step_time(node: Node, operand_types: Sequence[Type]) -> float:
-    """Of one of the steps that `step_count` counts."""
+    """The time of one of the steps that `step_count` counts."""
     operand = tensors(operand_types)[0].dtype
     if node.op in POINTWISE:
         return element_time(node.op, node.tensor.dtype, operand)
     if node.op in ("reduce", "reduce_window"):
         return element_time(node.attrs["combiner"], operand, operand)
     if node.op == "dot":
-        return _width(node.tensor.dtype) * _LOOP_FMA
+        return _width(node.tensor.dtype) * LOOP_FMA
     if node.op in LINEAR_ALGEBRA:
         return _matrix_step_time(node.op, tensors(operand_types))
     if node.op in _STEPS:
@@ -97,23 +94,23 @@ def step_time(node: Node, operand_types: Sequence[Type]) -> float:
         for body in node.attrs.regions
         for inner in body.nodes
     )
-    return _SCALAR_OP / 2 + LANES * sum(in_bodies)
+    return SCALAR_OP / 2 + LANES * sum(in_bodies)
 
 
 def packings(shape: DotShape) -> int:
     """How often a GEMM reads its right operand."""
-    return math.ceil(shape.sizes[1] / _PACKED_ROWS)
+    return math.ceil(shape.sizes[1] / GEMM_BLOCK_ROWS)
 
 
 def gemm_time(shape: DotShape, dtype: DType) -> float:
-    """In whole register tiles. A short sum spends its time on loading and storing the tile."""
+    """The time of a GEMM, padded to register tiles, with each tile's load and store."""
     batch, m, n, k = shape.sizes
     rows, columns = max(m, _LEAST_ROWS), math.ceil(n / (2 * LANES)) * 2 * LANES
-    return batch * rows * columns * (k + 4) * _width(dtype) * _GEMM_FMA
+    return batch * rows * columns * (k + 4) * _width(dtype) * GEMM_FMA
 
 
 def compute_time(node: Node, operand_types: Sequence[Type]) -> float:
-    """What an op adds to a kernel if all its operands are at hand, in the best order."""
+    """The arithmetic time of an op, given operands that are in memory in the best layout."""
     if shape := gemm_shape(node, operand_types):
         return gemm_time(shape, node.tensor.dtype)
     steps = step_count(node, operand_types)

@@ -1,4 +1,4 @@
-"""How far apart in memory the elements are that a nest of loops visits, for estimates."""
+"""The strides of a loop nest's accesses, propagated through views, for the time estimate."""
 
 from __future__ import annotations
 
@@ -16,7 +16,7 @@ _IRREGULAR = -2
 
 @lru_cache(maxsize=1024)
 def row_major(shape: Ints) -> Strides:
-    """For one loop over each axis. An axis of one element has no stride."""
+    """The strides of a row-major tensor. An axis of one element has stride 0."""
     strides, stride = [], 1
     for extent in reversed(shape):
         strides.append(stride if extent > 1 else 0)

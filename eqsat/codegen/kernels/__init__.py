@@ -1,4 +1,8 @@
-"""One generator for each kind of loop nest."""
+"""A planned kernel (a `Job`) in, LLVM functions and how to call them (`Launch`es) out.
+
+Start with `emit_kernel` below, which picks the generator, then `pointwise.py`, the simplest one,
+`reduction.py` and `gemm/`. `catalog.py` emits equal kernels once; `band.py` runs several by blocks.
+"""
 
 from __future__ import annotations
 
@@ -17,7 +21,7 @@ from eqsat.codegen.schedule.fusion import gemm_shape, updated_operands
 
 
 def emit_kernel(job: Job, in_place: Collection[int] = ()) -> list[Launch]:
-    """`in_place` are the results that already have the elements of the operand that they update."""
+    """Emits a kernel. `in_place` are the results of an update that need no copy of the operand."""
     root, copied = job.root, (p for p in range(updated_operands(job.root)) if p not in in_place)
     copies = [launch for part in copied for launch in emit_whole(job, root.operands[part], part)]
     match root.op:

@@ -1,4 +1,4 @@
-"""One function that runs several kernels on a block, and then on the next."""
+"""Emits a band: one function that runs several kernels on a block, and then on the next."""
 
 from __future__ import annotations
 
@@ -21,7 +21,7 @@ def emit_band(
     blocks: int,
     tasks: int,
 ) -> Launch:
-    """`kept` are the outputs. Of any other result, scratch memory holds the current block."""
+    """Emits the loop over blocks. `kept` are outputs; other results get one block of scratch."""
     roots = {kernel.root for kernel in kernels}
     last_reader = {value: kernel.root for kernel in kernels for value in kernel.inputs}
     inputs = [value for value in last_reader if value not in roots]

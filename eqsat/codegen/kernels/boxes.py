@@ -48,7 +48,7 @@ def emit_pad(job: Job) -> list[Launch]:
 
 
 def emit_update(job: Job) -> list[Launch]:
-    """Into a result that already holds the old elements."""
+    """Writes a dynamic_update_slice's update into a result that holds the old elements."""
     _, update, *starts = job.root.operands
     shape = job.region.nodes[update].tensor.shape
 

@@ -27,7 +27,7 @@ class _Template:
 
 
 class Instance(NamedTuple):
-    """A kernel of the program."""
+    """One use of a kernel template, with the program's values as its inputs."""
 
     template: _Template
     root: int

@@ -1,4 +1,4 @@
-"""Reductions and running totals with a body of their own, which take their elements in order."""
+"""Sequential reductions and scans with a body of their own: `reduce_with` and `cumulate`."""
 
 from __future__ import annotations
 

@@ -1,4 +1,4 @@
-"""A kernel apart from its program, so that what is found for one serves all that are like it."""
+"""A kernel's canonical form, independent of its program: the key for sharing code and estimates."""
 
 from __future__ import annotations
 
@@ -16,7 +16,7 @@ class Pattern(NamedTuple):
     anchor: int | None
 
     def alone(self) -> tuple[Region, Kernel]:
-        """Whatever is made from these alone cannot depend on more than the pattern says."""
+        """The pattern as a region and kernel of its own, so that nothing else affects its code."""
         builder = Builder(self.inputs)
         fused = [builder.copy(Node(*node), node[1]) for node in self.nodes]
         kernel = Kernel(fused[-1], self.anchor, fused[::-1], list(range(len(self.inputs))))
@@ -24,7 +24,7 @@ class Pattern(NamedTuple):
 
 
 def pattern_of(region: Region, kernel: Kernel) -> tuple[Pattern, list[int]]:
-    """And the values of the region that are its inputs, in the order of their first use."""
+    """The kernel's pattern, and the region's values that are its inputs, in order of first use."""
     fused = [region.nodes[value] for value in reversed(kernel.fused)]
     numbers = {value: n for n, value in enumerate(reversed(kernel.fused), len(kernel.inputs))}
     inputs = [*dict.fromkeys(x for node in fused for x in node.operands if x not in numbers)]

@@ -17,8 +17,8 @@ from eqsat.runtime.target import Target
 _EXPONENTIALS = frozenset(["exp", "expm1", "logistic", "tanh"])
 
 
-def _chains(formula: Formula, target: Target) -> int:
-    """How many vectors are computed side by side, to hide the latency of each one's steps."""
+def _unroll_factor(formula: Formula, target: Target) -> int:
+    """The unroll factor: how many vectors are interleaved to hide instruction latency."""
     # An exponential is one long chain with few live values, so that four still fit the registers.
     is_long = any(isinstance(step, Compute) and step.op in _EXPONENTIALS for step in formula.steps)
     return 4 if is_long and target.vector_bytes < 64 else 2
@@ -54,7 +54,7 @@ def emit_box(
 
     frame = Frame(job, streams=True)
     loops = tiled_loops(axes, formula, frame.target) or vectorize(
-        axes, formula, [output], frame.target, _chains(formula, frame.target)
+        axes, formula, [output], frame.target, _unroll_factor(formula, frame.target)
     )
     partition = Partition(loops, job.tasks * math.prod(shape) // whole.size)
     for tile in points(frame, loops, Point(), partition.bounds(frame.task)):

@@ -76,7 +76,7 @@ def emit_reduction(job: Job, anchor: Node) -> Launch:
 
 
 def _length(loops: Sequence[Loop]) -> int:
-    """How many terms each lane takes."""
+    """How many terms each lane accumulates."""
     return math.prod(loop.axis.extent if loop.makes_rows else loop.steps for loop in loops)
 
 

@@ -1,4 +1,4 @@
-"""Scatter, into results that already hold the old elements. One thread keeps the order."""
+"""Scatter, into results that hold the old elements. It is serial, to keep the updates in order."""
 
 from __future__ import annotations
 
@@ -44,7 +44,7 @@ def emit_scatter(job: Job) -> list[Launch]:
     frame = Frame(replace(job, kernel=kernel))
 
     def apply_if_inside(point: Point) -> Value:
-        """All lanes or none. Gives which it was."""
+        """Applies the update if all lanes are in bounds, and returns whether they were."""
         place, inside = list(offsets), constant(frame, DType.i1, True)
         for axis, start in zip(numbers.index_map, frame.evaluate(starts, point), strict=True):
             # A negative sum wraps to a large one. Only an unsigned start could wrap back in.

@@ -1,4 +1,4 @@
-"""The few largest of each row, by insertion. Once the list is full, most elements only pass by."""
+"""Top-k of each row by insertion. Once the list is full, most elements cost one test."""
 
 from __future__ import annotations
 
@@ -37,7 +37,7 @@ def _key(x: Value) -> Value:
 def _insert(
     frame: Frame, values: Pointer, indices: Pointer, k: int, x: Value, number: Value
 ) -> None:
-    """From just below the list, where it stays unless it beats the last."""
+    """An insertion-sort step: `x` starts past the list's end, and is dropped if it stays at k."""
     place = Cell(number.intrinsic("umin", k))
 
     def moves_up() -> Value:

@@ -2,11 +2,11 @@
 
 from __future__ import annotations
 
-import itertools
 import re
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 
+from eqsat.codegen.llvm.emitter import Emitter
 from eqsat.codegen.llvm.pointers import Pointer
 from eqsat.codegen.llvm.values import Value, constant
 from eqsat.ir.types import DType
@@ -14,7 +14,7 @@ from eqsat.runtime.target import Target
 
 INDEX = DType.ui64
 
-# In characters. LLVM takes tens of milliseconds over the one, and under a second over the other.
+# In characters. LLVM compiles the smallest in tens of milliseconds, the largest in under a second.
 _SMALLEST_MODULE = 30_000
 _LARGEST_MODULE = 400_000
 _GLOBAL_NAME = re.compile(r"@([\w.]+)")
@@ -27,14 +27,14 @@ class Assembly:
         self._names: dict[str, str] = {}
 
     def define(self, function: Function, stem: str) -> str:
-        """The function's name. Equal functions are compiled once."""
+        """Adds `function` and returns its name. Equal functions are compiled once."""
         return self._names.setdefault(function.text(), f"{stem}.{len(self._names)}")
 
     def __str__(self) -> str:
         return self._module(self._names, self.declarations.values())
 
     def modules(self, wanted: int) -> list[str]:
-        """The functions as about so many modules to link, or as more if they would be large."""
+        """The functions split into about `wanted` modules, or more if those would be large."""
         share = sum(map(len, self._names)) // wanted
         share = max(_SMALLEST_MODULE, min(_LARGEST_MODULE, share))
         groups: list[list[str]] = []
@@ -72,7 +72,7 @@ class Cell:
 
     def __init__(self, initial: Value) -> None:
         self._initial = initial
-        self._slot = initial.function.allocate(initial.type)
+        self._slot = function_of(initial).allocate(initial.type)
         self.set(initial)
 
     def get(self) -> Value:
@@ -82,19 +82,14 @@ class Cell:
         value.function.emit(f"store {value.splat(self._initial.lanes)}, {self._slot}")
 
 
-class Function:
-    """A function that returns nothing. What it writes through one pointer, no other reaches."""
+class Function(Emitter):
+    """An LLVM function that returns void. Its pointer parameters are `noalias`."""
 
     def __init__(self, assembly: Assembly) -> None:
+        super().__init__(assembly.target, assembly.declarations)
         self.assembly = assembly
-        self.target = assembly.target
         self._parameters: list[str] = []
         self._allocations: list[str] = []
-        self._lines: list[str] = []
-        self._numbers = itertools.count()
-
-    def fresh(self, prefix: str) -> str:
-        return f"{prefix}{next(self._numbers)}"
 
     def pointer_parameter(self, dtype: DType = DType.ui8) -> Pointer:
         name = self.fresh("%p")
@@ -109,24 +104,10 @@ class Function:
     def index(self, value: Value | int) -> Value:
         return constant(self, INDEX, value) if isinstance(value, int) else value
 
-    def emit(self, instruction: str) -> None:
-        self._lines.append(instruction)
-
-    def assign(self, instruction: str) -> str:
-        name = self.fresh("%v")
-        self._lines.append(f"{name} = {instruction}")
-        return name
-
     def allocate(self, type: str) -> Pointer:
         name = self.fresh("%s")
         self._allocations.append(f"{name} = alloca {type}")
         return Pointer(self, name)
-
-    def external_call(self, callee: str, result: str, *arguments: object) -> str:
-        """Declares `callee`, and gives the instruction that calls it."""
-        types = (a.type if isinstance(a, Value) else str(a).split()[0] for a in arguments)
-        self.assembly.declarations[callee] = f"declare {result} @{callee}({', '.join(types)})"
-        return f"call {result} @{callee}({', '.join(map(str, arguments))})"
 
     def call(self, callee: str, arguments: Sequence[Value | Pointer]) -> None:
         self.emit(f"call void @{callee}({', '.join(map(str, arguments))})")
@@ -181,3 +162,9 @@ class Function:
     def text(self) -> str:
         body = "\n  ".join([*self._allocations, *self._lines, "ret void"])
         return f"({', '.join(self._parameters)}) #0 {{\n  {body}\n}}"
+
+
+def function_of(value: Value) -> Function:
+    """The function that `value` belongs to, for emitting control flow or allocas next to it."""
+    assert isinstance(value.function, Function)
+    return value.function

@@ -3,22 +3,18 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
 
+from eqsat.codegen.llvm.emitter import Emitter
 from eqsat.codegen.llvm.values import Value, integer_like, llvm_type, mangled
+from eqsat.codegen.machine import CACHE_LINE
 from eqsat.ir.types import DType
-
-if TYPE_CHECKING:
-    from eqsat.codegen.llvm.assembler import Function
-
-CACHE_LINE = 64
 
 
 @dataclass(frozen=True, eq=False)
 class Pointer:
     """The address of elements of `dtype`. A boolean is a byte in memory and a bit in a register."""
 
-    function: Function
+    function: Emitter
     name: str
     dtype: DType = DType.ui8
 
@@ -43,7 +39,7 @@ class Pointer:
         )
 
     def load(self, lanes: int = 1, mask: Value | None = None) -> Value:
-        """Lanes outside the mask are 0, and their memory is not touched."""
+        """A load, masked if `mask` is given: lanes outside it are 0 and touch no memory."""
         type = llvm_type(self._stored, lanes)
         instruction = f"load {type}, {self}, align {self.dtype.bytes}"
         if mask:
@@ -74,7 +70,7 @@ class Pointer:
         self.function.emit(self.function.external_call("llvm.memcpy.p0.p0.i64", "void", *arguments))
 
     def prefetch(self, elements: int) -> None:
-        """Into the second-level cache. Any address is safe."""
+        """Prefetches `elements` into the L2 cache. Any address is safe."""
         for offset in range(0, elements, CACHE_LINE // self.dtype.bytes):
             arguments = self + offset, "i32 0", "i32 2", "i32 1"
             self.function.emit(self.function.external_call("llvm.prefetch.p0", "void", *arguments))

@@ -7,15 +7,13 @@ import struct
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cache
-from typing import TYPE_CHECKING, TypeAlias
+from typing import TypeAlias
 
 import numpy as np
 
+from eqsat.codegen.llvm.emitter import Emitter
 from eqsat.ir.literal import Literal
 from eqsat.ir.types import DType
-
-if TYPE_CHECKING:
-    from eqsat.codegen.llvm.assembler import Function
 
 Operand: TypeAlias = "Value | float"
 
@@ -37,7 +35,7 @@ def integer_like(dtype: DType) -> DType:
     return DType[f"i{dtype.bits}"]
 
 
-def constant(function: Function, dtype: DType, *numbers: float) -> Value:
+def constant(function: Emitter, dtype: DType, *numbers: float) -> Value:
     """A scalar, or a vector of these lanes."""
     texts = [_literal(dtype, number) for number in numbers]
     if len(texts) == 1:
@@ -46,7 +44,7 @@ def constant(function: Function, dtype: DType, *numbers: float) -> Value:
     return Value(function, f"<{lanes}>", dtype, len(texts))
 
 
-def splat_constant(function: Function, literal: Literal) -> Value:
+def splat_constant(function: Emitter, literal: Literal) -> Value:
     dtype = literal.type.dtype
     if dtype.is_float and math.isnan(literal.data.item()):  # a Python float would lose its payload
         bits = literal.data.view(f"u{dtype.bytes}").item()
@@ -69,7 +67,7 @@ def _literal(dtype: DType, number: float) -> str:
 
 
 def aligned(*operands: Operand) -> list[Value]:
-    """The operands at one width. Python numbers take the type of the first value."""
+    """The operands splatted to one width. Python numbers take the type of the first value."""
     values = [operand for operand in operands if isinstance(operand, Value)]
     lanes = max(value.lanes for value in values)
     return [
@@ -80,9 +78,9 @@ def aligned(*operands: Operand) -> list[Value]:
 
 @dataclass(frozen=True, eq=False)
 class Value:
-    """Integer arithmetic wraps. `//` and `%` are the machine's, which trap on a zero divisor."""
+    """An SSA scalar or vector. Integers wrap, and `//` and `%` trap on a zero divisor."""
 
-    function: Function
+    function: Emitter
     name: str
     dtype: DType
     lanes: int = 1
@@ -138,7 +136,7 @@ class Value:
         return self.derive(f"shufflevector {self}, {other}, {mask}", lanes=len(numbers))
 
     def interleaved(self, other: Value, start: int) -> Value:
-        """Lanes of the two in turn, from lane `start` of each on."""
+        """The lanes of the two vectors interleaved, from lane `start` of each on."""
         numbers = (start + lane // 2 + lane % 2 * self.lanes for lane in range(self.lanes))
         return self.derive(
             f"shufflevector {self}, {other}, {constant(self.function, DType.i32, *numbers)}"
@@ -159,7 +157,7 @@ class Value:
         return first.derive(self.function.external_call(callee, first.type, first, *rest))
 
     def multiply_add(self, factor: Operand, addend: Operand) -> Value:
-        """Rounded once where the machine can: only for use inside one op."""
+        """self * factor + addend, as an FMA where there is one: only for use inside one op."""
         if self.dtype.is_float:
             return self.intrinsic("fmuladd", factor, addend)
         return self * factor + addend

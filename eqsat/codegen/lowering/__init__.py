@@ -1,4 +1,8 @@
-"""Rewrites a region into the small core of ops that have kernels, with no complex arithmetic."""
+"""Any region in; an equivalent one out, with only ops that have kernels and no complex arithmetic.
+
+Start with `lower` and the table of decompositions below. Each entry builds one op from simpler
+ones. `complex_to_real.py` then splits complex tensors into real ones.
+"""
 
 from __future__ import annotations
 
@@ -16,7 +20,7 @@ from eqsat.ir.redundancy import without_redundancy
 from eqsat.ir.rewriter import map_nodes
 from eqsat.ir.types import Ints, TensorType
 
-# It takes the operands by position and the attributes by name. None leaves the op as it is.
+# A decomposition takes operands by position and attributes by name. It returns None to keep the op.
 Decomposition = Callable[..., Tensor | Sequence[Tensor] | None]
 
 _DECOMPOSITIONS: dict[str, Decomposition] = {
@@ -39,19 +43,19 @@ _DECOMPOSITIONS: dict[str, Decomposition] = {
 
 
 def lower(region: Region) -> Region:
-    """The result has the same parameters and results, and no redundancy."""
-    return _tidied(without_complex(_decomposed(without_redundancy(region))))
+    """`region` in core ops, with the same signature, after CSE and dead-code elimination."""
+    return _without_nested_redundancy(without_complex(_decomposed(without_redundancy(region))))
 
 
-def _inside(change: Callable[[Region], Region], region: Region) -> Region:
+def _map_inner_regions(change: Callable[[Region], Region], region: Region) -> Region:
     if not any(region.inner_regions()):
         return region
     nodes = tuple(node.with_regions(map(change, node.attrs.regions)) for node in region.nodes)
     return replace(region, nodes=nodes)
 
 
-def _tidied(region: Region) -> Region:
-    return without_redundancy(_inside(_tidied, region))
+def _without_nested_redundancy(region: Region) -> Region:
+    return without_redundancy(_map_inner_regions(_without_nested_redundancy, region))
 
 
 def _decomposed(region: Region) -> Region:
@@ -60,7 +64,7 @@ def _decomposed(region: Region) -> Region:
         region, has_changed = _decomposed_once(region)
         if not has_changed:
             break
-    return _inside(_decomposed, region)
+    return _map_inner_regions(_decomposed, region)
 
 
 def _decomposed_once(region: Region) -> tuple[Region, bool]:

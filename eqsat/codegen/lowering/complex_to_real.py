@@ -53,7 +53,10 @@ def _paired(parts: Iterator[Tensor], types: Iterable[TensorType]) -> list[Value]
 
 
 def _split_region(region: Region, is_comparator: bool = False) -> Region:
-    """A comparator takes both sides of the real part, and then both of the imaginary one."""
+    """`region` with each complex parameter and result split into two real ones.
+
+    A comparator takes both sides of the real part, and then both of the imaginary one.
+    """
     types = [t.with_dtype(t.dtype.real) if t.dtype.is_complex else t for t in region.parameters]
     copies = [1 + type.dtype.is_complex for type in region.parameters]
     builder = Builder(

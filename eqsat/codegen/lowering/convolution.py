@@ -22,7 +22,7 @@ def convolution(
     dtype: DType | None,
     **attrs: Any,
 ) -> Tensor:
-    """Features go last in memory, so that a window's row is one run for the GEMM to read."""
+    """An implicit im2col in channels-last layout, so that a window's row is contiguous."""
     image = lhs.transpose([lhs_axes[0], *lhs_axes[2:], lhs_axes[1]])
     kernel = rhs.transpose([*rhs_axes[2:], rhs_axes[1], rhs_axes[0]])
     (*window, inputs, outputs), groups = kernel.shape, feature_groups * batch_groups
@@ -63,7 +63,7 @@ def _product(patches: Tensor, kernel: Tensor, rows: int) -> Tensor:
 
 
 def _direct_sum(patches: Tensor, kernel: Tensor, rows: int) -> Tensor:
-    """Vectors then run along the groups."""
+    """A depthwise convolution as a multiply and a reduce, which vectorizes along the groups."""
     wide, summed = patches.dtype.accumulator, tuple(range(rows + 2, 2 * rows + 2))
     shape = (*patches.shape[:rows], *kernel.shape[rows:], *kernel.shape[:rows])
     left = patches.convert(wide).broadcast(shape, [*range(rows + 1), *summed])

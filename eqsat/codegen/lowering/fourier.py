@@ -72,7 +72,7 @@ def _rows(x: Tensor, sign: int) -> Tensor:
 
 
 def _bluestein(x: Tensor, sign: int) -> Tensor:
-    """A transform of any length is a convolution with a chirp, done at a power of two."""
+    """Bluestein's algorithm: a DFT of any length as a power-of-two convolution with a chirp."""
     n = x.shape[1]
     size = 1 << (2 * n - 2).bit_length()
     chirp = _roots(np.arange(n) ** 2, 2 * n, sign)

@@ -16,7 +16,10 @@ _USUAL_PARTS = 64
 
 
 def reduce(x: Tensor, init: Tensor, axes: Ints, combiner: str) -> Tensor | None:
-    """f16 and bf16 accumulate in f32. A leading axis is reduced in parts, and then those are."""
+    """Splits a large reduction of the leading axis into parallel partial ones and a final one.
+
+    f16 and bf16 accumulate in f32.
+    """
     if x.dtype.is_half:
         total = x.convert(DType.f32).op(
             "reduce", init.convert(DType.f32), axes=axes, combiner=combiner
@@ -37,7 +40,7 @@ def reduce(x: Tensor, init: Tensor, axes: Ints, combiner: str) -> Tensor | None:
 
 
 def dynamic_update_slice(x: Tensor, update: Tensor, *starts: Tensor) -> Tensor | None:
-    """One that replaces most elements, at a known place, selects between the old and the new."""
+    """An update of most elements at a constant offset, as a select between old and new."""
     corner = [start.literal for start in starts]
     if 2 * update.type.size < x.type.size or None in corner:
         return None

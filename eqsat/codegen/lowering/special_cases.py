@@ -23,7 +23,7 @@ def scatter(x: Tensor, *others: Tensor, combiner: str, **attrs: Any) -> Tensor:
 
 
 def top_k(x: Tensor, k: int) -> list[Tensor] | None:
-    """A sort, unless k is small enough for the kernel that inserts."""
+    """Top-k as a sort and a slice, unless k is small enough for the insertion kernel."""
     if k <= _MOST_INSERTED:
         return None
     axis, order = len(x.shape) - 1, "total" if x.dtype.is_float else "partial"
@@ -36,7 +36,7 @@ def top_k(x: Tensor, k: int) -> list[Tensor] | None:
 
 
 def reinterpret(x: Tensor, dtype: DType) -> Tensor:
-    """Booleans take a byte each in memory, so theirs is the one case that needs arithmetic."""
+    """A bitcast between widths, as an alias. Booleans take a byte each, so they need shifts."""
     rank = len(x.shape)
     if dtype is DType.i1:
         words = x.op("bitcast", dtype=DType[f"ui{x.dtype.bits}"])
@@ -52,7 +52,7 @@ def reinterpret(x: Tensor, dtype: DType) -> Tensor:
 
 
 def dot(lhs: Tensor, rhs: Tensor, dtype: DType | None, **attrs: Any) -> Tensor | None:
-    """f16 and bf16 accumulate in f32."""
+    """An f16 or bf16 dot, as one that accumulates in f32."""
     if not (half := dtype or lhs.dtype).is_half:
         return None
     return lhs.convert(half).op("dot", rhs.convert(half), dtype=DType.f32, **attrs).convert(half)

@@ -80,7 +80,7 @@ def reduce_window_with(
 def select_and_scatter(
     x: Tensor, source: Tensor, init: Tensor, regions: tuple[Region, ...], **attrs: Any
 ) -> Tensor:
-    """Finds the flat place that each window selects, -1 for none, and scatters to those."""
+    """Finds the flat index that each window selects, -1 for none, and scatters to those."""
 
     def choose(best: Tensor, chosen: Tensor, value: Tensor, place: Tensor) -> list[Tensor]:
         changes = (place >= 0) & ((chosen < 0) | ~best.inline(regions[0], value)[0])

@@ -29,7 +29,7 @@ _TANH_IS_ONE = 20.0  # from here on, in both formats
 
 
 def polynomial(x: Value, coefficients: Sequence[float]) -> Value:
-    """The constant term comes first."""
+    """A polynomial in `x` by Horner's rule. The constant term comes first."""
     *lower, highest = coefficients
     return functools.reduce(lambda total, c: total.multiply_add(x, c), lower[::-1], x.like(highest))
 
@@ -39,7 +39,7 @@ def is_integer(x: Value) -> Value:
 
 
 def rounded(x: Value, factor: float = 1.0) -> tuple[Value, Value]:
-    """The integer next to a moderate `x * factor`, as a float and as an integer."""
+    """The integer nearest to a moderate `x * factor`, as a float and as an integer."""
     # Adding this leaves no fraction bits, so the sum is rounded and holds n in its low bits.
     shifter = x.like(1.5 * 2.0 ** _FORMATS[x.dtype].fraction_bits)
     shifted = x.multiply_add(factor, shifter)
@@ -47,14 +47,14 @@ def rounded(x: Value, factor: float = 1.0) -> tuple[Value, Value]:
 
 
 def _ln2(dtype: DType) -> tuple[float, float]:
-    """In two parts, the first so short that its product with an exponent is exact."""
+    """ln 2 as high + low (Cody and Waite), where high times an exponent is exact."""
     scale = 2.0 ** (_FORMATS[dtype].fraction_bits - 11)
     high = round(math.log(2) * scale) / scale
     return high, math.log(2) - high + _LN2_ERROR
 
 
 def _reduce(x: Value, tail: Value | None = None) -> tuple[Value, Value]:
-    """The integer n and the p with exp(x + tail) = 2^n (1 + p)."""
+    """Range reduction: the integer n and the p with exp(x + tail) = 2^n (1 + p)."""
     n, exponent = rounded(x + tail if tail else x, math.log2(math.e))
     high, low = _ln2(x.dtype)
     r = n.multiply_add(-high, x)
@@ -74,7 +74,7 @@ def _below_overflow(x: Value) -> Value:
 
 
 def exp(x: Value, tail: Value | None = None) -> Value:
-    """`tail` is a small part of the argument that would be lost in `x`."""
+    """exp(x + tail), where `tail` is a small part of the argument that would be lost in `x`."""
     format = _FORMATS[x.dtype]
     # Masked before the arithmetic, since subnormal intermediates are slow and -inf is common.
     vanishes = x < -(format.bias + format.fraction_bits + 0.5) * math.log(2)
@@ -111,7 +111,7 @@ def expm1(x: Value) -> Value:
 
 @functools.cache
 def _half_expm1_series(degree: int) -> list[float]:
-    """Of ((exp(2 r) - 1) / 2 - r) / r², with Taylor's last term spread over the others."""
+    """The coefficients of ((exp(2 r) - 1) / 2 - r) / r², by Chebyshev economization."""
     taylor = np.array([2 ** (k - 1) / math.factorial(k) for k in range(2, degree + 1)])
     reach = math.log(2) / 4
     ripple = np.polynomial.Chebyshev.basis(degree - 2, [-reach, reach])
@@ -189,7 +189,7 @@ def log2(x: Value) -> Value:
 
 
 def log1p(x: Value) -> Value:
-    """The rounding of 1 + x is undone to first order."""
+    """log(1 + x), with a first-order correction for the rounding of 1 + x."""
     u = x + 1
     return _where_defined(u, normal_log(u, tail=(x - (u - 1)) / u).intrinsic("copysign", x))
 

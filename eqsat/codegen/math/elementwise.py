@@ -1,4 +1,4 @@
-"""Each elementwise op on vectors. None traps, whatever the data, and none fuses with another."""
+"""Each elementwise op on vectors. None traps on any data, and no two contract to an FMA."""
 
 from __future__ import annotations
 
@@ -7,7 +7,7 @@ import operator
 from collections.abc import Callable
 from functools import partial
 
-from eqsat.codegen.llvm.assembler import Cell
+from eqsat.codegen.llvm.assembler import Cell, function_of
 from eqsat.codegen.llvm.values import Value, aligned
 from eqsat.codegen.math import (
     elementary,
@@ -64,7 +64,7 @@ def _power(x: Value, y: Value) -> Value:
         return _by_width(elementary.power_f32, _library("pow"))(x, y)
     x, y = aligned(x, y)
     result, square, exponent = Cell(x.like(1).splat(x.lanes)), Cell(x), Cell(y)
-    with x.function.loop(0, x.dtype.bits):
+    with function_of(x).loop(0, x.dtype.bits):
         result.set((exponent.get() & 1).equals(0).select(result.get(), result.get() * square.get()))
         square.set(square.get() * square.get())
         exponent.set(exponent.get() >> 1)
@@ -100,7 +100,7 @@ def _compare(x: Value, y: Value, direction: str, order: str) -> Value:
 
 
 def _for_any_type(lowering: Lowering) -> Lowering:
-    """f16 and bf16 go through f32, which is wide enough for arithmetic to round as if once."""
+    """Extends `lowering` to f16 and bf16 through f32, where double rounding is harmless."""
 
     def lower(*operands: Value) -> Value:
         result = lowering(*map(formats.widened, operands))

@@ -83,7 +83,7 @@ def _tail_ratio(root: float) -> float:
 
 
 def erf_inv(x: Value) -> Value:
-    """In the variables of Giles, "Approximating the erfinv function"."""
+    """The inverse of erf, in the variables of Giles, "Approximating the erfinv function"."""
     w = -elementary.log((-x + 1) * (x + 1))
     central = _fitted(w, _central_ratio, 0, _CENTRAL_END, 10)
     tail = _fitted(w.intrinsic("sqrt"), _tail_ratio, math.sqrt(_CENTRAL_END), 4, 8)

@@ -42,12 +42,12 @@ def widened(x: Value) -> Value:
 
 
 def _rounded_off(bits: Value, dropped: int) -> Value:
-    """Shifted right, to the nearest and on a tie to the even."""
+    """`bits` shifted right by `dropped`, rounding to nearest, ties to even."""
     return (bits + ((1 << dropped - 1) - 1) + (bits >> dropped & 1)) >> dropped
 
 
 def _narrowed(x: Value, dtype: DType) -> Value:
-    """From f32."""
+    """An f32 rounded to f16 or bf16."""
     bits, is_nan = unsigned(x), x.compare("NE", x)
     if dtype is DType.bf16:
         return is_nan.select(bits >> 16 | 0x40, _rounded_off(bits, 16)).cast("trunc", dtype)
@@ -65,7 +65,7 @@ def _narrowed(x: Value, dtype: DType) -> Value:
 
 
 def _rounded_to_odd(x: Value) -> Value:
-    """From f64 to f32, in a way that leaves no trace when it is rounded again to fewer bits."""
+    """An f64 as f32 by round-to-odd, which makes a second rounding to fewer bits correct."""
     nearest = convert(x, DType.f32)
     back = convert(nearest, DType.f64)
     too_large = back.intrinsic("fabs") > x.intrinsic("fabs")
@@ -142,7 +142,7 @@ def reduce_precision(x: Value, exponent_bits: int, mantissa_bits: int) -> Value:
 
 
 def shift_left(x: Value, distance: Value) -> Value:
-    """The distance is unsigned, and one past the width shifts every bit out."""
+    """x << distance. The distance is unsigned, and the width or more shifts every bit out."""
     return (unsigned(distance) < x.dtype.bits).select(x << distance, 0)
 
 

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 
-from eqsat.codegen.llvm.assembler import Cell
+from eqsat.codegen.llvm.assembler import Cell, function_of
 from eqsat.codegen.llvm.values import Value
 from eqsat.codegen.math import elementary
 from eqsat.codegen.math.elementary import is_integer, polynomial
@@ -28,7 +28,7 @@ def _angle(x: Value) -> Value:
 
 
 def _shifted(z: Value) -> tuple[Value, Value, Value]:
-    """A small z moved up, the product of the z + k that it passed, and that one's derivative."""
+    """For the recurrence: a small z + _SHIFT, the product of the z + k below it, and its slope."""
     is_small = z < _SHIFT
     # (z + k)(z + last - k) = u + k (last - k)
     last = _SHIFT - 1
@@ -50,7 +50,7 @@ def lgamma_f32(narrow: Value) -> Value:
     series = polynomial(inverse * inverse, terms).multiply_add(inverse, math.log(2 * math.pi) / 2)
     stirling = (w - 0.5).multiply_add(elementary.normal_log(w), series - w)
     value = Cell(stirling - elementary.normal_log(product))
-    with x.function.when((x < 0).any()):
+    with function_of(x).when((x < 0).any()):
         sine = sine_series(_angle(x).intrinsic("fabs"), _SINE_TERMS)
         value.set((x < 0).select(-elementary.normal_log(sine / math.pi) - value.get(), value.get()))
     result = (narrow.equals(1) | narrow.equals(2)).select(0, convert(value.get(), narrow.dtype))
@@ -58,12 +58,12 @@ def lgamma_f32(narrow: Value) -> Value:
 
 
 def digamma(x: Value) -> Value:
-    """Of f64. psi(z) = psi(z + 1) - 1 / z, and psi(x) = psi(1 - x) - pi cot(pi x)."""
+    """Digamma of an f64, by psi(z) = psi(z + 1) - 1 / z and psi(x) = psi(1 - x) - pi cot(pi x)."""
     w, product, slope = _shifted((x < 0).select(-x + 1, x))
     inverse = w.like(1) / w
     series = polynomial(inverse * inverse, [0, *(b / (2 * k) for k, b in enumerate(BERNOULLI, 1))])
     value = Cell(elementary.normal_log(w) - inverse.multiply_add(0.5, series) - slope / product)
-    with x.function.when((x < 0).any()):
+    with function_of(x).when((x < 0).any()):
         angle = _angle(x)
         cotangent = cosine_series(angle, _SINE_TERMS) / sine_series(angle, _SINE_TERMS)
         value.set((x < 0).select(value.get() - cotangent * math.pi, value.get()))

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable
 
+from eqsat.codegen.llvm.assembler import function_of
 from eqsat.codegen.llvm.values import Value, aligned, vector_of
 from eqsat.ir.types import DType
 
@@ -23,13 +24,13 @@ def call(name: str, *operands: Value) -> Value:
 
 
 def lgamma_f64(x: Value) -> Value:
-    """Plain `lgamma` writes a global, which threads would fight over."""
-    sign = x.function.allocate("i32")
+    """Calls `lgamma_r`, since plain `lgamma` writes a global, which is a data race."""
+    sign = function_of(x).allocate("i32")
     return _by_lane(lambda x: x.derive(x.function.external_call("lgamma_r", "double", x, sign)), x)
 
 
 def complex_function(real: Value, imag: Value, function: str, part: int) -> Value:
-    """On x86-64 and on ARM64 a complex double travels as two doubles would."""
+    """One part of a C complex function. On x86-64 and ARM64 a complex is passed as two doubles."""
     if function == "cabs":
         return call("hypot", real, imag)
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 from collections.abc import Callable
 
-from eqsat.codegen.llvm.assembler import Cell
+from eqsat.codegen.llvm.assembler import Cell, function_of
 from eqsat.codegen.llvm.values import Value, aligned
 from eqsat.codegen.math import elementary, gamma, libm
 from eqsat.codegen.math.elementary import is_integer, polynomial
@@ -26,9 +26,9 @@ def _in_f64(function: Callable[..., Value]) -> Callable[..., Value]:
 
 
 def _direct_sum(start: Value, term: Callable[[Value], Value]) -> Value:
-    """Of `term(start + k)`, the smallest first."""
+    """The sum of `term(start + k)` for k below _DIRECT_TERMS, the smallest first."""
     total = Cell(start.like(0).splat(start.lanes))
-    with start.function.loop(0, _DIRECT_TERMS) as step:
+    with function_of(start).loop(0, _DIRECT_TERMS) as step:
         k = convert(step.like(_DIRECT_TERMS - 1) - step, DType.f64)
         total.set(total.get() + term(start + k))
     return total.get()
@@ -39,7 +39,7 @@ def _is_even(x: Value) -> Value:
 
 
 def _positive_zeta(s: Value, q: Value) -> Value:
-    """Euler and Maclaurin's formula."""
+    """Hurwitz zeta for a positive q, by the Euler-Maclaurin formula."""
     w = q + _DIRECT_TERMS
     power, factor, tail = (
         libm.call("pow", w, -s + 1),
@@ -55,10 +55,10 @@ def _positive_zeta(s: Value, q: Value) -> Value:
 
 
 def _zeta(s: Value, q: Value) -> Value:
-    """The terms before a negative q reaches 0 are a difference of two sums of positive ones."""
+    """Hurwitz zeta. For a negative q, the terms below 0 are a difference of two positive zetas."""
     gap = q.intrinsic("ceil") - q
     value = Cell(_positive_zeta(s, (q < 0).select(q - q.intrinsic("floor"), q)))
-    with q.function.when((q < 0).any()):
+    with function_of(q).when((q < 0).any()):
         mirrored = _positive_zeta(s, gap) - _positive_zeta(s, -q + 1)
         value.set(
             (q < 0).select(value.get() + _is_even(s).select(mirrored, -mirrored), value.get())
@@ -81,7 +81,7 @@ def erf_inv_f64(x: Value) -> Value:
     t = w * -0.5 + 2 / (math.pi * _WINITZKI)
     estimate = ((t * t + w / _WINITZKI).intrinsic("sqrt") - t).intrinsic("sqrt")
     root = Cell((a < 0.1).select(a * (math.sqrt(math.pi) / 2), estimate))
-    with x.function.loop(0, 3):
+    with function_of(x).loop(0, 3):
         y = root.get()
         error = (a > 0.5).select(-a + 1 - libm.call("erfc", y), libm.call("erf", y) - a)
         step = error * elementary.exp(y * y) * (math.sqrt(math.pi) / 2)

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 
-from eqsat.codegen.llvm.assembler import Cell
+from eqsat.codegen.llvm.assembler import Cell, function_of
 from eqsat.codegen.llvm.values import Value
 from eqsat.codegen.math.elementary import polynomial, rounded
 from eqsat.codegen.math.formats import convert
@@ -32,7 +32,7 @@ def _quadrant(x: Value) -> tuple[Value, Value, Value]:
     whole, n = rounded(wide, _PIECES[0])
     turns = Cell(n)
     rest = Cell(wide.multiply_add(sum(_PIECES[1:]), wide * _PIECES[0] - whole))
-    with x.function.when((magnitude > _MODERATE).any()):
+    with function_of(x).when((magnitude > _MODERATE).any()):
         # Payne and Hanek: whole turns are dropped from each product before they are added.
         count, total = n.like(0), wide.like(0)
         for piece in _PIECES:
@@ -47,7 +47,7 @@ def _quadrant(x: Value) -> tuple[Value, Value, Value]:
 
 
 def _flipped(value: Value, sign: Value) -> Value:
-    """Negated where the top bit of `sign` is set."""
+    """`value`, negated where the top bit of `sign` is set."""
     return (value.bits() ^ sign & 1 << 31).bitcast(value.dtype)
 
 

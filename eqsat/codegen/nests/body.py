@@ -15,7 +15,7 @@ from eqsat.ir.types import TensorType, parts_of
 
 
 def takes_vectors(body: Region) -> bool:
-    """Lanes cannot branch apart."""
+    """Whether `body` can be vectorized: it has no control flow, on which lanes could diverge."""
     return not any(body.inner_regions())
 
 

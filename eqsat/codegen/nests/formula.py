@@ -1,4 +1,15 @@
-"""One element of a fused value as straight-line steps, with views turned into index arithmetic."""
+"""One element of a fused value as straight-line steps, with views turned into index arithmetic.
+
+The builder walks from a value to the kernel's inputs with a symbolic position. A view changes the
+position and adds no step, an elementwise op adds a `Compute`, and an input adds a `Load`. Elements
+are memoized by value, position and guard, which is CSE.
+
+Example: for x: f32[4, 8] and b: f32[4], element (i, j) of transpose(x) + broadcast(b) is
+
+    0: Load x[i + 8 j]
+    1: Load b[j]
+    2: Compute add(0, 1)
+"""
 
 from __future__ import annotations
 
@@ -27,7 +38,7 @@ class Load:
 
 @dataclass(frozen=True)
 class Within:
-    """Whether the index is from 0 to below `extent`."""
+    """A bounds check: whether 0 <= index < extent."""
 
     index: Index
     extent: int
@@ -63,7 +74,7 @@ class Accumulated:
 
 @dataclass(frozen=True)
 class Clamped:
-    """An earlier step's integer as an index, moved into the range from 0 to `largest`."""
+    """An earlier step's integer as an index, clamped to the range from 0 to `largest`."""
 
     operand: int
     largest: int
@@ -81,7 +92,7 @@ class Formula:
         self._kernel = kernel
         self._inputs = {value: slot for slot, value in enumerate(kernel.inputs)}
         self._known: dict[tuple[int, Position, int | None], int] = {}
-        self._guard: int | None = None  # under which the current element is wanted
+        self._guard: int | None = None  # the step that predicates the current element's loads
 
     @property
     def indices(self) -> list[Index]:
@@ -126,7 +137,7 @@ class Formula:
         return self._append(Compute(op, Attrs({}), operands, self.steps[operands[-1]].dtype))
 
     def _where_inside(self, value: int, position: Position, otherwise: int | None) -> int | None:
-        """The element of `value` if the position lies in it, and else that step."""
+        """The element of `value` if `position` is in bounds, and else the step `otherwise`."""
         shape, outer, inside = self._region.nodes[value].tensor.shape, self._guard, None
         if 0 in shape:
             return otherwise
@@ -141,7 +152,7 @@ class Formula:
         return element if otherwise is None else self._compute("select", inside, element, otherwise)
 
     def _assembled(self, node: Node, position: Position) -> int:
-        """Of a concatenation, or of a pad with no interior padding."""
+        """An element of a concatenation, or of a pad with no interior padding."""
         result = None
         if node.op == "pad":
             inner = tuple(i + -low for i, low in zip(position, node.attrs["low"], strict=True))
@@ -195,7 +206,9 @@ class Formula:
 def indexed_positions(
     numbers: Indexing, position: Position, operand_rank: int, indices_rank: int
 ) -> tuple[list[Index], list[Position]]:
-    """For an element of the slices: its place if all indices were 0, and where its indices are."""
+    """For an element of a gather's result or a scatter's updates: its position in the operand
+    if all start indices were 0, and the positions of its start indices.
+    """
     picks = [position[axis] for axis in other_axes(len(position), numbers.window)]
     place, picking = [Index()] * operand_rank, numbers.picking(indices_rank)
     for axis, window_axis in zip(numbers.spanned(operand_rank), numbers.window, strict=True):

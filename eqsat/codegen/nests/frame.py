@@ -9,6 +9,7 @@ from typing import NamedTuple
 from eqsat.codegen.llvm.assembler import INDEX, Assembly, Cell, Function
 from eqsat.codegen.llvm.pointers import Pointer
 from eqsat.codegen.llvm.values import Value, constant, splat_constant, vector_of
+from eqsat.codegen.machine import PREFETCH_DISTANCE_BYTES, PREFETCHED_TENSOR_BYTES
 from eqsat.codegen.math.elementwise import LOWERINGS
 from eqsat.codegen.math.formats import convert
 from eqsat.codegen.nests.formula import (
@@ -25,9 +26,6 @@ from eqsat.codegen.nests.index import Atom, Index, Lookup, Quotient, Var, block_
 from eqsat.codegen.schedule.fusion import Kernel
 from eqsat.ir.graph import Node, Region
 from eqsat.ir.types import DType, parts_of
-
-_UNCACHED_BYTES = 1 << 22
-_LOOKAHEAD_BYTES = 2048
 
 
 class Launch(NamedTuple):
@@ -63,7 +61,7 @@ class Point:
     binding: Mapping[Var, Index] = field(default_factory=dict)
     lanes: int = 1
     rows: int = 1  # of a tile
-    staged: Mapping[int, Pointer] = field(default_factory=dict)  # by step, what is loaded already
+    staged: Mapping[int, Pointer] = field(default_factory=dict)  # by step, its transposed load
 
     @property
     def row(self) -> Var:
@@ -79,7 +77,7 @@ class Point:
         return Point({**self.binding, axis: start + spread}, max(lanes, self.lanes), self.rows)
 
     def pinned(self, variable: Var, at: Index) -> Point:
-        """Only one of its lanes or rows."""
+        """This point with its lane or row `variable` fixed at `at`."""
         binding = {axis: index.substitute({variable: at}) for axis, index in self.binding.items()}
         return Point(binding, 1 if variable == self.lane else self.lanes)
 
@@ -88,7 +86,7 @@ class Point:
 
 
 class Frame(Function):
-    """A kernel that `streams` reads its large inputs in order, so it can fetch them ahead."""
+    """A kernel's function. With `streams`, it reads large inputs in order and prefetches them."""
 
     def __init__(self, job: Job, streams: bool = False) -> None:
         super().__init__(job.assembly)
@@ -100,7 +98,11 @@ class Frame(Function):
         self.scratch = self.pointer_parameter()
         self.task = self.index_parameter()
         self._kernel = job.kernel
-        large = (p for p, t in zip(self.inputs, inputs, strict=True) if t.bytes >= _UNCACHED_BYTES)
+        large = (
+            p
+            for p, t in zip(self.inputs, inputs, strict=True)
+            if t.bytes >= PREFETCHED_TENSOR_BYTES
+        )
         self._streamed = set(large) if streams else set()
         self._counters: dict[Var, Value] = {block_number(job.blocks): self.task}
         self._steps: list[Value] = []  # of the formula that was evaluated last
@@ -153,11 +155,11 @@ class Frame(Function):
         if len(pointers) > 1:
             return vector_of([pointer.load() for pointer in pointers])
         if base in self._streamed and index.stride(point.lane):
-            (pointers[0] + _LOOKAHEAD_BYTES // base.dtype.bytes).prefetch(point.lanes)
+            (pointers[0] + PREFETCH_DISTANCE_BYTES // base.dtype.bytes).prefetch(point.lanes)
         return pointers[0].load(point.lanes if index.stride(point.lane) else 1)
 
     def _guarded_load(self, base: Pointer, index: Index, point: Point, guard: Value) -> Value:
-        """Where the guard is false the index may be out of bounds, and the result is anything."""
+        """A masked load. Where `guard` is false, any index is safe and any value may result."""
         index = index.substitute(point.binding)
         pointers, spare = self._lane_pointers(base, index, point), self.allocate("i64")
         if len(pointers) > 1:
@@ -168,7 +170,7 @@ class Frame(Function):
             return pointers[0].unless(~guard.any(), spare).load()
         if self.target.masks_loads(base.dtype):
             return pointers[0].load(point.lanes, guard)
-        # LLVM then tests each lane, so leave that to the edges.
+        # LLVM scalarizes a masked load on this target, so use one only at the edges.
         value, is_edge = Cell(constant(self, base.dtype, 0).splat(point.lanes)), (~guard).any()
         for taken, mask in ((is_edge, guard), (~is_edge, None)):
             with self.when(taken):
@@ -184,7 +186,7 @@ class Frame(Function):
     def evaluate(
         self, formula: Formula, point: Point, accumulated: Value | None = None
     ) -> list[Value]:
-        """Each result is a scalar where it is the same in every lane."""
+        """Emits `formula` at `point`. A result that is uniform across lanes is a scalar."""
         values = self._steps = []
         for number, step in enumerate(formula.steps):
             match step:

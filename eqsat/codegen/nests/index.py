@@ -33,7 +33,7 @@ class Remainder:
 
 @dataclass(frozen=True)
 class Lookup:
-    """An index that the data gives: the value of a formula's step, which varies as `of` does."""
+    """A data-dependent index: the value of a formula's step, which varies as `of` does."""
 
     of: Index
     step: int

@@ -1,4 +1,9 @@
-"""Loop nests: which axes merge, which one is vectorized, and how a nest is cut into pieces."""
+"""Loop nests: coalescing axes, choosing one to vectorize, and partitioning a nest into tasks.
+
+Example: for a + b on f32[10, 10], every access is at 10 i + j, so `merge_axes` leaves one loop of
+100 elements. With 8 lanes and an unroll factor of 2, `vectorize` covers it in six steps of 16 and a
+remainder of 4. Asked for two pieces, `Partition` gives three steps to each, which makes three.
+"""
 
 from __future__ import annotations
 
@@ -36,7 +41,7 @@ class Loop:
         return ceil_div(self.axis.extent, self.width)
 
     def each(self, frame: Frame, bounds: Bounds | None = None) -> Iterator[tuple[Index, int]]:
-        """Yields the number and width of a step, once inside the loop and once for a last step."""
+        """Yields a step's number and width: in the main loop, and again for the remainder."""
         whole, rest = divmod(self.axis.extent, self.width)
         if bounds is None and (whole == 1 or self.is_unrolled):
             yield from ((Index(step), self.width) for step in range(whole))
@@ -111,7 +116,10 @@ def block_axes(shape: Ints, blocks: int) -> tuple[list[Var], Position]:
 
 
 def merge_axes(axes: Sequence[Var], indices: Sequence[Index]) -> tuple[list[Var], dict[Var, Index]]:
-    """Joins neighbouring axes that every index walks as one; also gives the old in the new."""
+    """Loop coalescing: joins adjacent axes that every index walks as one.
+
+    Returns the new axes, and the substitution for the old ones.
+    """
 
     def continues(outer: Var, inner: Var, index: Index) -> bool:
         stride = index.stride(inner)

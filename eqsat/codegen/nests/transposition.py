@@ -1,4 +1,4 @@
-"""Reads a transposed operand in square tiles, which are turned in registers."""
+"""Reads a transposed operand in square tiles, which are transposed in registers."""
 
 from __future__ import annotations
 
@@ -17,7 +17,7 @@ _SMALLEST_TILE = 4
 
 
 def _crosses(step: object, across: Var, along: Var) -> bool:
-    """Whether it is a load whose memory runs `across` the vectors."""
+    """Whether `step` is a load that is contiguous in `across` and strided in `along`."""
     if not isinstance(step, Load) or step.guard is not None or step.index.depends_on_data:
         return False
     return step.index.stride(across) == 1 and step.index.stride(along) not in (0, 1, None)
@@ -39,7 +39,10 @@ def tiled_loops(axes: Sequence[Var], formula: Formula, target: Target) -> list[L
 def tiled_reduction(
     kept: Sequence[Var], reduced: Sequence[Var], formula: Formula, target: Target
 ) -> list[Loop]:
-    """For loads that no one axis suits. The rows of a tile are terms of the same results."""
+    """Tiled loops for a reduction that has a strided load along every axis, or no loops.
+
+    The rows of a tile are terms of the same results.
+    """
     lanes = min(target.lanes(step.dtype) for step in formula.steps)
     loads = [step for step in formula.steps if isinstance(step, Load)]
     axes = [axis for axis in (*kept, *reduced) if axis.extent >= _SMALLEST_TILE]
@@ -47,8 +50,8 @@ def tiled_reduction(
     if lanes < _SMALLEST_TILE or not all(strided.values()):
         return []
     for along, across in product(reversed(axes), repeat=2):
-        is_turned = all(_crosses(load, across, along) for load in strided[along])
-        if is_turned and across in reduced and along.extent >= lanes:
+        is_transposable = all(_crosses(load, across, along) for load in strided[along])
+        if is_transposable and across in reduced and along.extent >= lanes:
             rows = Loop(across, _side(lanes, across), makes_rows=True)
             tile = {along: Loop(along, lanes), across: rows}
             return [tile.get(axis, Loop(axis)) for axis in (*kept, *reduced)]
@@ -60,7 +63,7 @@ def _side(lanes: int, *axes: Var) -> int:
 
 
 def _transposed(vectors: list[Value]) -> list[Value]:
-    """A perfect shuffle, done log2(n) times."""
+    """The transpose of n vectors of n lanes, by log2(n) perfect shuffles."""
     half = len(vectors) // 2
     for _ in range(half.bit_length()):
         pairs = zip(vectors[:half], vectors[half:], strict=True)
@@ -69,7 +72,7 @@ def _transposed(vectors: list[Value]) -> list[Value]:
 
 
 def row_points(frame: Frame, formula: Formula, tile: Point) -> Iterator[Point]:
-    """Each row of a tile, with the transposed loads done ahead. Any other point is itself."""
+    """Yields each row of `tile`, after staging its transposed loads. One row yields itself."""
     if tile.rows == 1:
         yield tile
         return

@@ -18,6 +18,8 @@ def padded(size: int) -> int:
 
 
 class Arena:
+    """A first-fit allocator of offsets, which coalesces free blocks. `size` is its peak."""
+
     def __init__(self) -> None:
         self.size = 0
         self._top = 0  # where the last block in use ends
@@ -27,7 +29,7 @@ class Arena:
         self._by_end: dict[int, Block] = {}
 
     def allocate(self, size: int) -> Block:
-        """The first gap that fits."""
+        """A block in the lowest gap that fits, or else at the top."""
         size = padded(max(size, 1))
         fitting = (gaps[0] for room, gaps in self._by_size.items() if room >= size)
         if gap := min(fitting, default=None):

@@ -1,8 +1,13 @@
-"""Orders a region's nodes, and runs kernels that work on the same rows together, block by block.
+"""Tiling across kernels: orders a region's nodes, and groups kernels on the same rows into bands.
 
 Cut a tensor's memory into T equal blocks. A kernel reads a value *locally* if block t of its result
-needs only block t of that value, as the steps of a softmax do. A band runs all its kernels on one
-block before the next, so their data is still in cache, and what only they read never leaves it.
+needs only block t of that value. A *band* is a group of kernels that read each other locally. It
+runs them all on one block before the next, so their data stays in cache, and a value that only they
+read needs memory for one block.
+
+Example: the four kernels of a softmax over the rows of f32[1024, 256] (see fusion.py) read each
+other locally for any T that divides 1024. They form one band with T = 64, the fewest blocks of at
+most 16 KiB. So exp(x - max) takes 16 rows of scratch memory instead of 1 MiB.
 """
 
 from __future__ import annotations
@@ -11,6 +16,7 @@ import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 
+from eqsat.codegen.machine import BAND_BLOCK_BYTES, BAND_LARGEST_BLOCK_BYTES, BAND_TENSOR_BYTES
 from eqsat.codegen.schedule.fusion import (
     POINTWISE,
     STANDALONE,
@@ -22,9 +28,6 @@ from eqsat.ir.axes import other_axes
 from eqsat.ir.graph import Node, Region
 from eqsat.ir.types import Ints
 
-_LARGE = 1 << 16  # bytes, from which on a kernel is worth cutting up
-_BEST_BLOCK = 1 << 14
-_LARGEST_BLOCK = 1 << 19
 _MOST_BLOCKS = 1 << 16
 _LONGEST_BAND = 16
 _MOST_OPEN_BANDS = 8
@@ -32,18 +35,18 @@ _MOST_OPEN_BANDS = 8
 
 @dataclass
 class Band:
-    """A node on its own, or several kernels."""
+    """Kernels that are tiled together, or a single node."""
 
     values: list[int]
     choices: set[int] = field(default_factory=set)  # the numbers of blocks that suit them all
-    size: int = 0  # bytes of the largest tensor that one goes through
-    local_inputs: set[int] = field(default_factory=set)  # the large ones
+    size: int = 0  # bytes of the largest tensor that any of its kernels touches
+    local_inputs: set[int] = field(default_factory=set)  # the large inputs that it reads locally
 
     @property
     def blocks(self) -> int:
         if len(self.values) == 1:
             return 1
-        enough = (blocks for blocks in self.choices if self.size // blocks <= _BEST_BLOCK)
+        enough = (blocks for blocks in self.choices if self.size // blocks <= BAND_BLOCK_BYTES)
         return min(enough, default=max(self.choices))
 
     def joined(self, later: Band, grain: int) -> Band:
@@ -51,13 +54,17 @@ class Band:
         size, inputs = max(self.size, later.size), self.local_inputs | later.local_inputs
         return Band(sorted(self.values + later.values), choices, size, inputs)
 
-    def is_sound(self) -> bool:
-        fits = bool(self.choices) and self.size // max(self.choices) <= _LARGEST_BLOCK
+    def is_feasible(self) -> bool:
+        fits = bool(self.choices) and self.size // max(self.choices) <= BAND_LARGEST_BLOCK_BYTES
         return fits and len(self.values) <= _LONGEST_BAND
 
 
 def schedule(region: Region, kernels: Mapping[int, Kernel], threads: int) -> list[Band]:
-    """Every node but the parameters. A band stays open until something outside needs it."""
+    """The bands in execution order. They cover each node that is not a parameter or fused.
+
+    Greedy, in program order: a kernel joins each open band that it reads or shares a large input
+    with, if some block count suits both. A band closes when a node that cannot join it needs it.
+    """
     done: list[Band] = []
     open_bands: list[Band] = []
     fused = {value for kernel in kernels.values() for value in kernel.fused} - kernels.keys()
@@ -68,27 +75,31 @@ def schedule(region: Region, kernels: Mapping[int, Kernel], threads: int) -> lis
             _grains(region, kernels[value]) if value in kernels else dict.fromkeys(node.operands, 1)
         )
         band = (
-            _alone(region, kernels[value], grains, threads) if value in kernels else Band([value])
+            _singleton_band(region, kernels[value], grains, threads)
+            if value in kernels
+            else Band([value])
         )
         for earlier in open_bands[::-1]:
             read = [grains[each] for each in earlier.values if each in grains]
             if read or earlier.local_inputs & band.local_inputs:
                 together = earlier.joined(band, math.gcd(*read))
-                if together.is_sound():
+                if together.is_feasible():
                     band = together
                     open_bands.remove(earlier)
                     continue
-            # A reader that was put off would keep an update from being made in place.
+            # Delaying a reader past an update would prevent updating in place.
             if read or updated_operands(node) or node.attrs.regions:
                 open_bands.remove(earlier)
                 done.append(earlier)
-        (open_bands if band.size >= _LARGE and band.is_sound() else done).append(band)
+        (open_bands if band.size >= BAND_TENSOR_BYTES and band.is_feasible() else done).append(band)
         if len(open_bands) > _MOST_OPEN_BANDS:
             done.append(open_bands.pop(0))
     return done + open_bands
 
 
-def _alone(region: Region, kernel: Kernel, grains: Mapping[int, int], threads: int) -> Band:
+def _singleton_band(
+    region: Region, kernel: Kernel, grains: Mapping[int, int], threads: int
+) -> Band:
     nodes = region.nodes
     if nodes[kernel.root].op in STANDALONE:
         return Band([kernel.root])
@@ -97,13 +108,15 @@ def _alone(region: Region, kernel: Kernel, grains: Mapping[int, int], threads: i
     choices = _cuts(gemm.batch if gemm else leader.tensor.shape)
     # Few blocks must still keep all threads busy.
     choices = {n for n in choices if n >= 4 * threads or (n > 1 and n % threads == 0)}
-    large = (v for v in kernel.inputs if nodes[v].tensor.bytes >= _LARGE and grains[v] > 1)
+    large = (
+        v for v in kernel.inputs if nodes[v].tensor.bytes >= BAND_TENSOR_BYTES and grains[v] > 1
+    )
     passed = (*kernel.fused, *leader.operands)
     return Band([kernel.root], choices, max(nodes[v].tensor.bytes for v in passed), set(large))
 
 
 def _cuts(shape: Ints) -> set[int]:
-    """The numbers of blocks for which each block is a box."""
+    """The block counts that cut `shape` into equal, contiguous boxes."""
     cuts, outer = set[int](), 1
     for extent in shape if 0 not in shape else ():
         small = [n for n in range(1, min(math.isqrt(extent), _MOST_BLOCKS) + 1) if extent % n == 0]
@@ -113,7 +126,7 @@ def _cuts(shape: Ints) -> set[int]:
 
 
 def _grains(region: Region, kernel: Kernel) -> dict[int, int]:
-    """For each input, a number whose divisors are those T for which it is read locally."""
+    """The grain of each input: the kernel reads it locally for each T that divides its grain."""
     if region.nodes[kernel.root].op in STANDALONE:
         return dict.fromkeys(kernel.inputs, 1)
     grains = {kernel.root: 0}
@@ -129,7 +142,7 @@ def _grains(region: Region, kernel: Kernel) -> dict[int, int]:
 
 
 def _sources(node: Node, position: int, rank: int) -> Sequence[int | None]:
-    """For the first axes of the result, the operand's axis that has the same index, if any."""
+    """For each leading axis of the result, the operand's axis with the same index, if any."""
     attrs = node.attrs
     match node.op, position:
         case "transpose", _:
@@ -154,7 +167,7 @@ def _sources(node: Node, position: int, rank: int) -> Sequence[int | None]:
 
 
 def _leading(result: Ints, operand: Ints, sources: Sequence[int | None]) -> int:
-    """The size of the leading axes that the two have in common."""
+    """The product of the leading extents that the result and the operand share."""
     size, axes = 1, (axis for axis, extent in enumerate(operand) if extent != 1)
     for extent, source in zip(result, sources, strict=False):
         if extent != 1:

@@ -1,4 +1,4 @@
-"""Decides which values are stored and which are computed inside the loops of their reader.
+"""Fusion: decides which values are stored and which are computed inside their reader's loops.
 
 The plan is a pure function of a region, and serves both the code generator and the cost model.
 """
@@ -40,8 +40,8 @@ _COMPUTED = POINTWISE | STANDALONE | _VIEWS | {*CONTRACTIONS, "iota", "gather"}
 _MAX_DEPTH = 64
 _RESHAPE_DEPTH = 16
 _MOST_FUSED = 512  # for a wide tree of ops, over which LLVM would take more than linear time
-_LONG_OP = 8  # what an op of many instructions, such as sin, counts towards that
-_SCALAR_OPS = ("divide", "remainder", "power")  # of integers, a lane at a time
+_LONG_OP = 8  # what an op of many instructions, such as sin, counts towards _MOST_FUSED
+_SCALAR_OPS = ("divide", "remainder", "power")  # on integers, these are scalarized
 _CHEAP_OPS = frozenset(
     ["add", "subtract", "multiply", "compare", "select", "convert", "and", "or", "not"]
 )
@@ -69,7 +69,7 @@ class Kernel:
         return frozenset(self.inputs)
 
     def part(self, region: Region, values: Iterable[int]) -> Kernel:
-        """With only the inputs that computing these of its values takes."""
+        """This kernel with only the inputs that `values` depend on."""
         stored, seen, pending = self._stored, dict[int, None](), list(values)
         while pending:
             if (value := pending.pop()) not in seen:
@@ -89,14 +89,32 @@ class _Access(NamedTuple):
 
 
 def plan_kernels(region: Region) -> dict[int, Kernel]:
-    """The kernels by root. Other stored values are parameters, constants and control flow."""
+    """The kernels by root. Other stored values are parameters, constants and control flow.
+
+    One backward pass records how each kernel accesses each value. A value fuses into its readers,
+    unless it is a result, an operand of control flow or a STANDALONE op, or fusing would repeat
+    work: it has several accesses, or one that rereads elements, as a broadcast does. Views and a
+    few cheap values are recomputed all the same. A dot or reduce fuses only as the one anchor of
+    a kernel. The depth and size of a kernel are bounded. A value that does not fuse is stored,
+    as the root of a new kernel.
+
+    Example: the five ops of a softmax over rows become four kernels.
+
+        m = reduce_max(x)    stored, since a broadcast rereads it
+        d = x - m            fused into e, with the broadcast of m
+        e = exp(d)           stored, since both s and y read it
+        s = reduce_sum(e)    stored, like m
+        y = e / s            stored, as the result
+
+    bands.py then tiles the four together, so that m, e and s stay in cache.
+    """
     kernels: dict[int, Kernel] = {}
     accesses: list[dict[_Access, int]] = [{} for _ in region.nodes]  # each with its depth
     stored = set(region.results)
     users = Counter(operand for node in region.nodes for operand in set(node.operands))
     generated, light = _generated_values(region), _light_values(region, users)
     sizes = Counter[Ints]()
-    at_hand = _values_at_hand(region, users)
+    materialized = _materialized_values(region, users)
     for value in reversed(range(len(region.nodes))):
         node, reads = region.nodes[value], accesses[value]
         if not is_computed(node):
@@ -105,7 +123,7 @@ def plan_kernels(region: Region) -> dict[int, Kernel]:
             continue
         computed = is_computed(node)
         if node.op in ("pad", "concatenate"):
-            fusible = _fuses_under_guards(node, reads, at_hand)
+            fusible = _fuses_under_guards(node, reads, materialized)
         else:
             fusible = computed and _fuses(node, reads, kernels, value in generated, value in light)
         if fusible and node.operands and node.op not in _VIEWS and value not in generated:
@@ -123,24 +141,25 @@ def plan_kernels(region: Region) -> dict[int, Kernel]:
             if node.op in CONTRACTIONS:
                 kernels[access.kernel].anchor = value
             for position, operand in enumerate(node.operands):
-                onward, steps = _through(region, value, position, access)
+                onward, steps = _operand_access(region, value, position, access)
                 accesses[operand][onward] = max(accesses[operand].get(onward, 0), depth + steps)
     return kernels
 
 
 def is_computed(node: Node) -> bool:
+    """Whether a kernel computes `node`, unlike parameters, stored constants and control flow."""
     if node.op == "constant":
         return bool(node.attrs["value"].is_splat)
     return node.op in _COMPUTED
 
 
 def updated_operands(node: Node) -> int:
-    """How many of its first operands become its results, with some elements changed."""
+    """How many leading operands `node` returns updated, and so may overwrite in place."""
     return len(parts_of(node.type)) if node.op in ("dynamic_update_slice", "scatter_with") else 0
 
 
 def _generated_values(region: Region) -> Mapping[int, int]:
-    """Values that take only a few cheap ops and no memory, such as a causal mask."""
+    """Values that take a few cheap ops and no loads, such as a causal mask, with op counts."""
     ops: dict[int, int] = {}
     for value, node in enumerate(region.nodes):
         cheap = node.op in _CHEAP_OPS or node.op in VIEWS or not node.operands
@@ -152,7 +171,7 @@ def _generated_values(region: Region) -> Mapping[int, int]:
 
 
 def _light_values(region: Region, users: Counter[int]) -> set[int]:
-    """Values, such as x - mean(x), that take no more memory traffic to compute than to read."""
+    """Values, such as x - mean(x), that take no more memory traffic to recompute than to load."""
     nodes = region.nodes
 
     def is_small(node: Node) -> bool:
@@ -170,32 +189,32 @@ def _light_values(region: Region, users: Counter[int]) -> set[int]:
     return {value for value, node in enumerate(nodes) if node.op in _CHEAP_OPS and is_light(node)}
 
 
-def _values_at_hand(region: Region, users: Counter[int]) -> set[int]:
+def _materialized_values(region: Region, users: Counter[int]) -> set[int]:
     """Values that will be in memory anyway, and views of those."""
     values = set[int]()
     for value, node in enumerate(region.nodes):
         if node.op in VIEWS:
-            is_at_hand = node.operands[0] in values
+            is_materialized = node.operands[0] in values
         else:
-            is_at_hand = (
+            is_materialized = (
                 not (is_computed(node) and node.operands)
                 or node.op in STANDALONE
                 or users[value] > 1
             )
-        if is_at_hand:
+        if is_materialized:
             values.add(value)
     return values
 
 
-def _fuses_under_guards(node: Node, reads: Mapping[_Access, int], at_hand: set[int]) -> bool:
-    """A fused pad or concatenation evaluates every operand for every element, and then selects."""
+def _fuses_under_guards(node: Node, reads: Mapping[_Access, int], materialized: set[int]) -> bool:
+    """Whether to fuse a pad or concatenation, which evaluates all operands and then selects."""
     if not reads or max(reads.values()) >= _MAX_DEPTH or any(each.in_dot for each in reads):
         return False
     if any(node.attrs.get("interior", ())) or len(node.operands) > _MOST_FUSED_PIECES:
         return False
     if node.op == "pad" and len(reads) == 1 and not any(each.repeats for each in reads):
         return True
-    return len(reads) * len(node.operands) <= _MOST_GUARDED_READS and at_hand.issuperset(
+    return len(reads) * len(node.operands) <= _MOST_GUARDED_READS and materialized.issuperset(
         node.operands
     )
 
@@ -207,6 +226,7 @@ def _fuses(
     generated: bool,
     light: bool,
 ) -> bool:
+    """Whether to compute `node` inside every kernel that reads it."""
     if not node.operands:
         return True
     if node.op in STANDALONE or not reads or max(reads.values()) >= _MAX_DEPTH:
@@ -221,7 +241,10 @@ def _fuses(
 
 
 def _has_room(region: Region, node: Node, reads: Iterable[_Access], sizes: Counter[Ints]) -> bool:
-    """Counts one more op in each loop nest that reads it. A concatenation has one for each part."""
+    """Charges `node` to each loop nest that reads it, and says whether all stay small enough.
+
+    A concatenation has a nest for each operand.
+    """
     is_long = node.op not in _CHEAP_OPS if node.tensor.dtype.is_float else node.op in _SCALAR_OPS
     has_room = True
     for access in reads:
@@ -232,7 +255,9 @@ def _has_room(region: Region, node: Node, reads: Iterable[_Access], sizes: Count
     return has_room
 
 
-def _through(region: Region, value: int, position: int, access: _Access) -> tuple[_Access, int]:
+def _operand_access(
+    region: Region, value: int, position: int, access: _Access
+) -> tuple[_Access, int]:
     """The access to an operand of `value`, and the depth that it adds."""
     node = region.nodes[value]
     if node.op in POINTWISE:
@@ -255,12 +280,12 @@ def _through(region: Region, value: int, position: int, access: _Access) -> tupl
         access.in_dot or node.op == "dot",
     )
     regroups = node.op == "reshape" and squeezed(node.tensor.shape) != squeezed(operand.shape)
-    regroups |= node.op == "gather"  # its index holds another, as a quotient does
+    regroups |= node.op == "gather"  # nests one index in another, as a reshape's div does
     return onward, _RESHAPE_DEPTH if regroups else 1
 
 
 def gemm_shape(node: Node, operand_types: Sequence[Type]) -> DotShape | None:
-    """Of a dot that runs as a GEMM. Any other runs as a reduction."""
+    """The shape of a dot that runs as a GEMM, or None. Any other dot runs as a reduction."""
     if node.op != "dot" or not node.tensor.dtype.is_float:
         return None
     lhs, rhs = map(as_tensor, operand_types)

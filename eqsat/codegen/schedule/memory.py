@@ -1,4 +1,12 @@
-"""When each node of a region runs, which values share memory, and until when that is needed."""
+"""Memory planning: the liveness of each stored value, aliasing, and updates in place.
+
+Time counts bands. A buffer is live from the band that writes it to the last band that reads it.
+program.py allocates it in the arena at the first, and frees it after the second.
+
+Example: a = x @ x; b = a @ x; c = b @ x; d = c @ x run at times 0 to 3. The last read of a is at
+time 1, so c reuses its memory, and d goes to the caller's buffer: two buffers serve three
+intermediates.
+"""
 
 from __future__ import annotations
 
@@ -12,20 +20,22 @@ from eqsat.ir.types import Ints, parts_of
 
 
 class Storage(NamedTuple):
-    """The memory that is first given to one result of a node."""
+    """A buffer, named by the node and the result that it is first allocated for."""
 
     value: int
     part: int
 
 
 def unchanged_state(loop: Node) -> list[int]:
+    """The slots of a loop's state that are invariant."""
     return [slot for slot, result in enumerate(loop.attrs.regions[1].results) if result == slot]
 
 
 class Layout:
-    """An update takes the memory of its operand if nothing will read the old elements again.
+    """A region's kernels, their order, and the buffer and lifetime of each stored value.
 
-    `writable` are the parameters that may be overwritten in this way. Times count bands.
+    An update takes over its operand's buffer if nothing will read the old elements again.
+    `writable` are the parameters that may be overwritten in this way.
     """
 
     def __init__(self, region: Region, threads: int, writable: Collection[int] = ()) -> None:
@@ -41,7 +51,7 @@ class Layout:
         for value, time in self._times.items():
             node = region.nodes[value]
             reads = self.kernels[value].inputs if value in self.kernels else node.operands
-            reads = () if node.op == "project" else reads  # the other parts are not its concern
+            reads = () if node.op == "project" else reads  # it keeps only its own part live
             for storage in (each for read in (*reads, value) for each in self._storages[read]):
                 self._last_read[storage] = time
         for result in region.results:
@@ -58,11 +68,11 @@ class Layout:
         return self._last_read[storage]
 
     def is_transient(self, value: int) -> bool:
-        """Whether only its own band reads it."""
+        """Whether `value` is read only within its own band."""
         return self._last_read[Storage(value, 0)] == self._times[value]
 
     def in_place(self, value: int) -> Ints:
-        """The results that have the memory, and so the elements, of their operand."""
+        """The results of the update `value` that take over their operand's buffer."""
         return tuple(each.part for each in self._storages[value] if each in self._taken_over)
 
     def _own_or_shared(self, value: int, node: Node) -> list[Storage]:

@@ -130,8 +130,8 @@ def test_small_programs_on_the_paths_of_large_ones_stay_within_their_arrays(seed
     module, arguments = random_program(seed, extents=RAGGED)
     want = eqsat.interpret(module, *arguments)
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(bands, "_LARGE", 0)
-        patch.setattr(bands, "_BEST_BLOCK", 64)
+        patch.setattr(bands, "BAND_TENSOR_BYTES", 0)
+        patch.setattr(bands, "BAND_BLOCK_BYTES", 64)
         patch.setattr(parallel_forms, "_SMALLEST_SPLIT", 32)
         patch.setattr(parallel_forms, "_LEAST_SHRINKING", 2)
         function = eqsat.compile(module, optimize=False, threads=1 + seed % 2)

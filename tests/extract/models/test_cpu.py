@@ -4,7 +4,7 @@ import pytest
 from hypothesis import given
 
 import eqsat
-from eqsat.codegen.cost.op_times import PER_CACHED_BYTE
+from eqsat.codegen.machine import PER_CACHED_BYTE
 from eqsat.extract.models.cpu import CpuCost
 from eqsat.extract.models.portable import cost_elsewhere
 from eqsat.ir.literal import Literal

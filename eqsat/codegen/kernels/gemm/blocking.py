@@ -1,39 +1,49 @@
-"""How a GEMM is cut up for registers, caches and threads, and which operands it reads in place."""
+"""GEMM blocking for registers, caches and threads, and which operands need no packing.
+
+For C = A B, A's rows are cut into *strips* and B's columns into *panels*; a strip by a panel is one
+register tile of C. The contracted axis is cut into *slabs*, so that a panel of one slab fits the L1
+cache. A task computes a *block* of strips by panels. The sizes are in codegen/machine.py.
+
+Example: f32[120, 256] @ f32[256, 512] on one AVX2 thread has 20 strips of 6 rows, 32 panels of 16
+columns and 2 slabs of 128. A block is 20 strips by 8 panels, so there are 4 tasks. A is read in
+place, since its rows are contiguous, and B is packed.
+"""
 
 from __future__ import annotations
 
 from dataclasses import dataclass
 
-from eqsat.codegen.kernels.gemm.tile import TILE_ROWS, tile_columns
+from eqsat.codegen.kernels.gemm.tile import tile_columns
+from eqsat.codegen.machine import (
+    GEMM_BLOCK_DEPTH,
+    GEMM_BLOCK_ROW_BYTES,
+    GEMM_BLOCK_ROWS,
+    GEMM_PANEL_BYTES,
+    GEMM_SKINNY_DEPTH,
+    GEMM_SKINNY_ROW_BYTES,
+    GEMM_SKINNY_ROWS,
+    GEMM_TALL_DEPTH,
+    GEMM_TALL_ROW_BYTES,
+    GEMM_TALL_ROWS,
+    GEMM_TILE_ROWS,
+)
 from eqsat.codegen.nests.formula import Formula, Load
 from eqsat.codegen.nests.frame import Job
 from eqsat.codegen.nests.index import Index, Var
 from eqsat.codegen.nests.loops import Loop, ceil_div
 from eqsat.ir.types import DType
 
-_BLOCK_ROWS = 576
-_BLOCK_ROW_BYTES = 512
-_BLOCK_DEPTH = 128
-_PANEL_BYTES = 16384  # half of a small first-level cache
 _SHORTEST_SLAB = 12
-# With this many rows, a block of B in the second-level cache costs less than going over C again.
-_TALL_ROWS = 256
-_TALL_DEPTH = 512
-_TALL_ROW_BYTES = 256
-# With so few rows, B is not worth packing. It is streamed, a few long rows at a time.
-_SKINNY_ROWS = 2 * TILE_ROWS
-_SKINNY_DEPTH = 16
-_SKINNY_ROW_BYTES = 8192
 
 
 @dataclass(frozen=True)
 class Blocking:
     strips: Loop  # of A's rows
     panels: Loop  # of B's columns
-    slabs: Loop  # of the sum
+    slabs: Loop  # of the contracted axis
     block_strips: int
     block_panels: int
-    # The strides along the sum of the operands that are read where they are.
+    # Each operand's stride along the contracted axis if it is read in place, or None if packed.
     a_stride: int | None
     b_stride: int | None
 
@@ -51,7 +61,7 @@ def _even_share(total: int, most: int) -> int:
 
 
 def stride_within(operand: Formula, loop: Loop) -> int | None:
-    """Between the elements of one step, if the operand is stored and that is always the same."""
+    """The operand's stride within one step of `loop`, if it is a load with a constant stride."""
     match operand.steps:
         case [Load(_, index)]:
             within = Var("within", loop.width)
@@ -61,7 +71,7 @@ def stride_within(operand: Formula, loop: Loop) -> int | None:
 
 
 def _slabs(a: Formula, k: Var, deepest: int) -> Loop:
-    """If A's rows are contiguous only in runs, as a convolution's are, slabs that fit those."""
+    """The loop over slabs, sized to fit the contiguous runs of A, such as a convolution has."""
     depths = [_even_share(k.extent, deepest)]
     depths += (n for n in range(deepest, _SHORTEST_SLAB - 1, -1) if k.extent % n == 0)
     loops = [Loop(k, depth) for depth in depths]
@@ -72,22 +82,22 @@ def choose_blocking(
     job: Job, a: Formula, b: Formula, axes: tuple[Var, ...], dtype: DType
 ) -> Blocking:
     (batch, m, n, k), target, tasks = axes, job.assembly.target, job.tasks
-    strips, panels = Loop(m, TILE_ROWS), Loop(n, tile_columns(target, dtype, n.extent))
-    panel_bytes, row_bytes = panels.width * dtype.bytes, _BLOCK_ROW_BYTES
-    slabs = _slabs(a, k, min(_BLOCK_DEPTH, _PANEL_BYTES // panel_bytes))
-    deep = _slabs(a, k, _TALL_DEPTH)
-    is_tall = m.extent >= _TALL_ROWS and panels.steps > 1
-    if is_tall and deep.width > _BLOCK_DEPTH and stride_within(a, deep) == 1:
-        slabs, row_bytes = deep, _TALL_ROW_BYTES
+    strips, panels = Loop(m, GEMM_TILE_ROWS), Loop(n, tile_columns(target, dtype, n.extent))
+    panel_bytes, row_bytes = panels.width * dtype.bytes, GEMM_BLOCK_ROW_BYTES
+    slabs = _slabs(a, k, min(GEMM_BLOCK_DEPTH, GEMM_PANEL_BYTES // panel_bytes))
+    deep = _slabs(a, k, GEMM_TALL_DEPTH)
+    is_tall = m.extent >= GEMM_TALL_ROWS and panels.steps > 1
+    if is_tall and deep.width > GEMM_BLOCK_DEPTH and stride_within(a, deep) == 1:
+        slabs, row_bytes = deep, GEMM_TALL_ROW_BYTES
     b_stride = stride_within(b, slabs) if stride_within(b, panels) == 1 else None
     if b_stride is not None and b_stride > panels.width:
         b_stride = None
-        if m.extent <= _SKINNY_ROWS:
-            slabs, row_bytes = _slabs(a, k, _SKINNY_DEPTH), _SKINNY_ROW_BYTES
+        if m.extent <= GEMM_SKINNY_ROWS:
+            slabs, row_bytes = _slabs(a, k, GEMM_SKINNY_DEPTH), GEMM_SKINNY_ROW_BYTES
             b_stride, tasks = stride_within(b, slabs), min(tasks, job.threads)
 
     # Blocks that fit the cache, made smaller until there are enough to share out.
-    wide, tall = max(1, row_bytes // panel_bytes), _BLOCK_ROWS // TILE_ROWS
+    wide, tall = max(1, row_bytes // panel_bytes), GEMM_BLOCK_ROWS // GEMM_TILE_ROWS
     while True:
         wide, tall = _even_share(panels.steps, wide), _even_share(strips.steps, tall)
         a_stride = 1 if stride_within(a, slabs) == 1 else None

@@ -8,9 +8,10 @@ whose memory already suits the tile is read where it is.
 from __future__ import annotations
 
 from eqsat.codegen.kernels.gemm.blocking import choose_blocking, stride_within
-from eqsat.codegen.kernels.gemm.tile import TILE_ROWS, Tile, emit_tile
-from eqsat.codegen.llvm.pointers import CACHE_LINE, Pointer
+from eqsat.codegen.kernels.gemm.tile import Tile, emit_tile
+from eqsat.codegen.llvm.pointers import Pointer
 from eqsat.codegen.llvm.values import Value
+from eqsat.codegen.machine import CACHE_LINE, GEMM_TILE_ROWS
 from eqsat.codegen.nests.formula import Formula, Load, dot_positions, root_formula
 from eqsat.codegen.nests.frame import Frame, Job, Launch, Point
 from eqsat.codegen.nests.index import Index, Var, flatten, unflatten
@@ -49,16 +50,16 @@ class _Gemm:
         self.panel_stride = plan.slabs.width * self.width + line
         self.c = self.frame.scratch.to(dtype)
         # With one slab a strip is done at once, and the next can have its place.
-        self.strip_stride = TILE_ROWS * self.c_stride * (plan.slabs.steps > 1)
-        c_size = (plan.block_strips - 1) * self.strip_stride + TILE_ROWS * self.c_stride
+        self.strip_stride = GEMM_TILE_ROWS * self.c_stride * (plan.slabs.steps > 1)
+        c_size = (plan.block_strips - 1) * self.strip_stride + GEMM_TILE_ROWS * self.c_stride
         c_size = ceil_div(c_size, line) * line
         b_size = plan.block_panels * self.panel_stride if plan.b_stride is None else 0
         self.packed_b, self.packed_a = self.c + c_size, self.c + c_size + b_size
-        self.scratch_bytes = (c_size + b_size + plan.slabs.width * TILE_ROWS) * dtype.bytes
-        self.finish = self._define_finish(Frame(job))
+        self.scratch_bytes = (c_size + b_size + plan.slabs.width * GEMM_TILE_ROWS) * dtype.bytes
+        self.finish = self._define_epilogue(Frame(job))
 
     def _block(self, frame: Frame) -> tuple[Point, Bounds, Bounds]:
-        """The matrix, the strips and the panels of the task."""
+        """The batch index, and the ranges of strips and panels, of this task's block."""
         plan = self.plan
         columns = plan.panels.piece(frame.task % plan.column_blocks, plan.block_panels)
         rest = frame.task // plan.column_blocks
@@ -114,7 +115,7 @@ class _Gemm:
     def _strip_of_a(
         self, point: Point, first: Index, depth: int, top: Index, height: int
     ) -> tuple[list[Pointer], int]:
-        """Where each row starts, and their stride along the sum."""
+        """Packs a strip of A if need be. Returns its rows' starts and their stride along k."""
         frame, rows = self.frame, [point.at(self.m, top + row) for row in range(height)]
         if self.plan.a_stride is not None:
             return [
@@ -133,8 +134,8 @@ class _Gemm:
             (column,) = frame.evaluate(
                 self.a, point.at(self.k, first + step).at(self.m, top, height)
             )
-            (self.packed_a + frame.offset(step * TILE_ROWS)).store(column.splat(height))
-        return [self.packed_a + row for row in range(height)], TILE_ROWS
+            (self.packed_a + frame.offset(step * GEMM_TILE_ROWS)).store(column.splat(height))
+        return [self.packed_a + row for row in range(height)], GEMM_TILE_ROWS
 
     def _multiply(
         self, point: Point, slab: Index, depth: int, rows: Bounds, columns: Bounds
@@ -142,7 +143,7 @@ class _Gemm:
         frame, plan, width = self.frame, self.plan, self.width
         first = slab * plan.slabs.width
         for strip, height in plan.strips.each(frame, rows):
-            a, a_stride = self._strip_of_a(point, first, depth, strip * TILE_ROWS, height)
+            a, a_stride = self._strip_of_a(point, first, depth, strip * GEMM_TILE_ROWS, height)
             c = self.c + (frame.offset(strip) - rows[0]) * self.strip_stride
             for panel, lanes in plan.panels.each(frame, columns):
                 number = frame.offset(panel) - columns[0]
@@ -163,7 +164,7 @@ class _Gemm:
                 )
 
     def _prefetch_b(self, point: Point, slab: Index, strip: Value, panel: Index) -> None:
-        """Each tile fetches its share of the next slab, whose rows are too far apart to predict."""
+        """Prefetches a tile's share of B's next slab, whose stride defeats hardware prefetch."""
         plan = self.plan
         row_stride = stride_within(self.b, plan.slabs)
         if (
@@ -179,11 +180,11 @@ class _Gemm:
         for row in range(share):
             (start + row * row_stride).prefetch(self.width)
 
-    def _define_finish(self, frame: Frame) -> str:
-        """Takes a finished strip of C in place of the scratch memory, and then its number."""
+    def _define_epilogue(self, frame: Frame) -> str:
+        """Defines the fused epilogue. It takes a finished strip of C as scratch, and its number."""
         strip, (point, _, columns) = frame.index_parameter(), self._block(frame)
-        first = strip * TILE_ROWS
-        with frame.loop(first, (first + TILE_ROWS).intrinsic("umin", self.m.extent)) as row:
+        first = strip * GEMM_TILE_ROWS
+        with frame.loop(first, (first + GEMM_TILE_ROWS).intrinsic("umin", self.m.extent)) as row:
             in_row = point.at(self.m, frame.counter(row, self.m.extent))
             c = frame.scratch.to(self.dtype) + (row - first) * self.c_stride
             for panel, lanes in self.plan.panels.each(frame, columns):

@@ -1,4 +1,4 @@
-"""GEMM's innermost kernel, which keeps a tile of C in vector registers."""
+"""The GEMM microkernel: register blocking keeps a tile of C in vector registers."""
 
 from __future__ import annotations
 
@@ -6,11 +6,11 @@ from dataclasses import dataclass
 
 from eqsat.codegen.llvm.assembler import Assembly, Cell, Function
 from eqsat.codegen.llvm.values import Value, constant
+from eqsat.codegen.machine import GEMM_TILE_ROWS
 from eqsat.codegen.nests.loops import ceil_div
 from eqsat.ir.types import DType
 from eqsat.runtime.target import Target
 
-TILE_ROWS = 6
 _UNROLL = 2
 
 
@@ -26,13 +26,13 @@ class Tile:
 
 
 def tile_columns(target: Target, dtype: DType, n: int) -> int:
-    """As many as leave registers for one row of B and one element of A, and no more than needed."""
-    most = (target.vector_registers - 1) // (TILE_ROWS + 1)
+    """The widest register tile that `n` needs and that leaves room for B's row and A's element."""
+    most = (target.vector_registers - 1) // (GEMM_TILE_ROWS + 1)
     return min(most, ceil_div(n, target.lanes(dtype))) * target.lanes(dtype)
 
 
 def emit_tile(assembly: Assembly, tile: Tile) -> str:
-    """Defines `tile(rows of a..., b, c, accumulate)`: C = A B, or C += A B unless that is 0."""
+    """Defines `tile(rows of a..., b, c, accumulate)`: C += A B if `accumulate`, else C = A B."""
     function, register = Function(assembly), assembly.target.lanes(tile.dtype)
     *a, b, c = (function.pointer_parameter(tile.dtype) for _ in range(tile.rows + 2))
     accumulate = function.index_parameter()
