@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable
 
+from eqsat.codegen.kernels.lapack.calls import called_routines
 from eqsat.codegen.lowering import lower
 from eqsat.codegen.packing import with_packed_weights
 from eqsat.codegen.program import Program, emit_program
@@ -68,6 +69,7 @@ def build(region: Region, target: Target, threads: int, profile: bool = False) -
         program.threads,
         program.is_long,
         program.timed,
+        lapack=called_routines(program.assembly),
     )
 
 

@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from typing import Any
 
 from eqsat.ir.graph import Node
 from eqsat.ir.ops import ELEMENTWISE, LINEAR_ALGEBRA, VIEWS
@@ -33,7 +34,9 @@ def step_count(node: Node, operand_types: Sequence[Type]) -> float:
             kernel = operands[1]
             return result.size * math.prod(kernel.shape[axis] for axis in attrs["rhs_axes"][1:])
         case op if op in LINEAR_ALGEBRA:
-            return math.prod(first.shape[:-2]) * _matrix_steps(node, operands)
+            return matrix_steps(op, operands, attrs)
+        case "lapack" | "small_matrices":
+            return float(attrs["steps"])
         case "reduce" | "reduce_with" | "cumulate":
             return first.size
         case "reduce_window" | "reduce_window_with":
@@ -53,42 +56,32 @@ def step_count(node: Node, operand_types: Sequence[Type]) -> float:
     return result.size if node.op in ELEMENTWISE else 0
 
 
-def _matrix_steps(node: Node, operands: Sequence[TensorType]) -> float:
-    """The leading terms of the multiply-adds for one matrix, with LAPACK's algorithms."""
-    short, long = sorted(operands[0].shape[-2:])
+def matrix_steps(op: str, operands: Sequence[TensorType], attrs: Mapping[str, Any]) -> float:
+    """The leading terms of the multiply-adds of an op of linear algebra, as LAPACK does it."""
+    *batch, m, n = operands[0].shape
+    short, long = sorted((m, n))
     sides = math.prod(operands[-1].shape[-2:])  # the elements of a right-hand side
-    elimination = short**2 * (long / 2 - short / 6)
+    elimination, is_full = short**2 * (long / 2 - short / 6), attrs.get("full", False)
 
-    def orthogonal_factor(rows: int, columns: int, reflectors: int) -> float:
-        return reflectors * (
-            2 * rows * columns - (rows + columns - 2 * reflectors / 3) * reflectors
-        )
+    def orthogonal_factor(rows: int, columns: int, k: int) -> float:
+        return k * (2 * rows * columns - (rows + columns - 2 * k / 3) * k)
 
-    match node.op:
-        case "cholesky":
-            return elimination / 2
-        case "triangular_solve":
-            return sides * short / 2
-        case "lu_solve":
-            return sides * short
-        case "solve":
-            return elimination + sides * short
-        case "matrix_inverse":
-            return elimination + short**3
-        case "householder" | "eigvalsh":
-            return 2 * elimination
-        case "householder_product":
-            return orthogonal_factor(long, short, operands[1].shape[-1])
-        case "qr":
-            return 2 * elimination + orthogonal_factor(*parts_of(node.type)[0].shape[-2:], short)
-        case "eigh":
-            return 7 * elimination
-        case "svdvals":
-            return short**2 * (long + short / 3)
-        case "svd":
-            columns = long if node.attrs["full"] else short
-            return short**2 * (long + 3 * short) + orthogonal_factor(long, columns, short)
-    return elimination  # lu, and the determinants
+    steps = {
+        "cholesky": elimination / 2,
+        "triangular_solve": sides * short / 2,
+        "lu_solve": sides * short,
+        "solve": elimination + sides * short,
+        "matrix_inverse": elimination + short**3,
+        "householder": 2 * elimination,
+        "householder_product": orthogonal_factor(m, n, operands[-1].shape[-1]),
+        "qr": 2 * elimination + orthogonal_factor(m, m if is_full else short, short),
+        "eigvalsh": 2 * elimination,
+        "eigh": 7 * elimination,
+        "svdvals": short**2 * (long + short / 3),
+        "svd": short**2 * (long + 3 * short)
+        + orthogonal_factor(long, long if is_full else short, short),
+    }
+    return math.prod(batch) * steps.get(op, elimination)  # lu, and the determinants
 
 
 def bytes_moved(node: Node, operand_types: Sequence[Type]) -> int:

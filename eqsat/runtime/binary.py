@@ -10,6 +10,8 @@ from eqsat.ir.types import TensorType
 # The runtime's functions that generated code may call.
 PARALLEL_FOR = "eqsat_parallel_for"  # see pool.ll
 CHECK_SIGNALS = "eqsat_check_signals"  # see call.ll
+ENTER_LAPACK, LEAVE_LAPACK = "eqsat_enter_lapack", "eqsat_leave_lapack"  # see lapack.ll
+LAPACK_PREFIX = "eqsat_lapack_"  # before the name of a routine of BLAS or LAPACK
 
 
 @dataclass(frozen=True)
@@ -29,3 +31,4 @@ class Binary:
     threads: int  # 1 if no kernel runs in parallel
     is_long: bool  # whether a call is worth releasing the GIL for
     timed: tuple[str, ...]  # the label of each profile counter, a pair of runs and nanoseconds
+    lapack: tuple[str, ...] = ()  # the routines that the code calls, such as "dgetrf"

@@ -87,6 +87,9 @@ def step_time(node: Node, operand_types: Sequence[Type]) -> float:
         return _width(node.tensor.dtype) * LOOP_FMA
     if node.op in LINEAR_ALGEBRA:
         return _matrix_step_time(node.op, tensors(operand_types))
+    if node.op in ("lapack", "small_matrices"):  # their operands are real
+        products = 4 if node.attrs["options"]["is_complex"] else 1
+        return products * _matrix_step_time(node.attrs["routine"], tensors(operand_types)[:1])
     if node.op in _STEPS:
         return _width(operand) * _STEPS[node.op]
     in_bodies = (

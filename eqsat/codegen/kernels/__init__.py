@@ -11,9 +11,11 @@ from collections.abc import Collection
 from eqsat.codegen.kernels import boxes
 from eqsat.codegen.kernels.fold import emit_fold
 from eqsat.codegen.kernels.gemm.kernel import emit_gemm
+from eqsat.codegen.kernels.lapack import emit_lapack
 from eqsat.codegen.kernels.pointwise import emit_whole
 from eqsat.codegen.kernels.reduction import emit_reduction
 from eqsat.codegen.kernels.scatter import emit_scatter
+from eqsat.codegen.kernels.small_matrices import emit_small_matrices
 from eqsat.codegen.kernels.sort import emit_sort
 from eqsat.codegen.kernels.top_k import emit_top_k
 from eqsat.codegen.nests.frame import Job, Launch
@@ -37,6 +39,10 @@ def emit_kernel(job: Job, in_place: Collection[int] = ()) -> list[Launch]:
             return [emit_fold(job)]
         case "top_k":
             return [emit_top_k(job)]
+        case "small_matrices":
+            return [emit_small_matrices(job)]
+        case "lapack":
+            return copies + emit_lapack(job)
         case "sort":
             return [emit_sort(job)]
     if job.kernel.anchor is None:

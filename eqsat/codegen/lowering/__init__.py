@@ -8,6 +8,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Sequence
 from dataclasses import replace
+from functools import partial
 
 from eqsat.codegen.lowering import fourier, matrices, parallel_forms, special_cases, windows
 from eqsat.codegen.lowering.complex_to_real import without_complex
@@ -16,6 +17,7 @@ from eqsat.ir.builder import Builder
 from eqsat.ir.building.random_bits import random_bits
 from eqsat.ir.building.tensor import Tensor
 from eqsat.ir.graph import Node, Region
+from eqsat.ir.ops import LINEAR_ALGEBRA
 from eqsat.ir.redundancy import without_redundancy
 from eqsat.ir.rewriter import map_nodes
 from eqsat.ir.types import Ints, TensorType
@@ -25,7 +27,6 @@ Decomposition = Callable[..., Tensor | Sequence[Tensor] | None]
 
 _DECOMPOSITIONS: dict[str, Decomposition] = {
     "barrier": lambda *operands: operands,
-    "cholesky": matrices.cholesky,
     "convolution": convolution,
     "dot": special_cases.dot,
     "dynamic_update_slice": parallel_forms.dynamic_update_slice,
@@ -38,7 +39,7 @@ _DECOMPOSITIONS: dict[str, Decomposition] = {
     "scatter": special_cases.scatter,
     "select_and_scatter": windows.select_and_scatter,
     "top_k": special_cases.top_k,
-    "triangular_solve": matrices.triangular_solve,
+    **{op: partial(matrices.decompose, op) for op in LINEAR_ALGEBRA},
 }
 
 
@@ -60,6 +61,7 @@ def _without_nested_redundancy(region: Region) -> Region:
 
 def _decomposed(region: Region) -> Region:
     """Decomposes to a fixed point, since a decomposition may use an op that has one itself."""
+    region = matrices.without_unused_vectors(region)
     while any(node.op in _DECOMPOSITIONS for node in region.nodes):
         region, has_changed = _decomposed_once(region)
         if not has_changed:

@@ -31,6 +31,8 @@ STANDALONE = frozenset(
         "cumulate",
         "sort",
         "top_k",
+        "small_matrices",
+        "lapack",
     ]
 )
 _VIEWS = VIEWS | {"windows", "dynamic_slice"}
@@ -155,6 +157,8 @@ def is_computed(node: Node) -> bool:
 
 def updated_operands(node: Node) -> int:
     """How many leading operands `node` returns updated, and so may overwrite in place."""
+    if node.op == "lapack":
+        return int(node.attrs["updated"])
     return len(parts_of(node.type)) if node.op in ("dynamic_update_slice", "scatter_with") else 0
 
 

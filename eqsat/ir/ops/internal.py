@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable
 
-from eqsat.ir.graph import Node, Region
+from eqsat.ir.graph import Attrs, Node, Region
 from eqsat.ir.ops.bodies import reduced_inputs
 from eqsat.ir.ops.definition import REGIONS, Attribute, Op, Trait, element_type, integer, integers
 from eqsat.ir.ops.layout import dilated
@@ -43,6 +43,13 @@ def _complex_function(*parts: TensorType, function: str, part: int) -> TensorTyp
     return parts[0]
 
 
+def _matrix_kernel(
+    *operands: TensorType, outputs: tuple[TensorType, ...], updated: int = 0, **_: object
+) -> TupleType:
+    """A routine on matrices. Its first `updated` operands become results, before `outputs`."""
+    return TupleType((*operands[:updated], *outputs))
+
+
 def _op(
     name: str,
     arity: int | None,
@@ -55,6 +62,12 @@ def _op(
 
 _NODE = Attribute("node", "a node", lambda value: isinstance(value, Node))
 _FUNCTION = Attribute("function", "a name", lambda value: isinstance(value, str))
+_ROUTINE = (
+    Attribute("routine", "a name", lambda value: isinstance(value, str)),
+    Attribute("options", "attributes", lambda value: isinstance(value, Attrs)),
+    Attribute("steps", "a count of multiply-adds", lambda value: value >= 0),
+    Attribute("outputs", "types", lambda value: isinstance(value, tuple)),
+)
 
 OPS = [
     _op("effect", None, _effect, _NODE, traits=Trait.CARRIER),
@@ -62,4 +75,6 @@ OPS = [
     _op("cumulate", None, _cumulate, integer("axis"), REGIONS),
     _op("alias", 1, _alias, integers("shape"), element_type("dtype")),
     _op("complex_function", None, _complex_function, _FUNCTION, integer("part")),
+    _op("small_matrices", None, _matrix_kernel, *_ROUTINE),
+    _op("lapack", None, _matrix_kernel, *_ROUTINE, integer("updated")),
 ]
