@@ -4,7 +4,7 @@ BIN := $(VENV)/bin
 # Targets that run at once must share one install, so CI sets this to dev.
 EXTRA =
 
-.PHONY: demo test benchmark lint rules-check wheel-check newer-python-check conformance hazards
+.PHONY: demo test benchmark lint rules-check wheel-check newer-python-check conformance hazards promises
 
 demo: $(VENV)/.has-$(or $(EXTRA),run)
 	$(BIN)/python examples/demo.py
@@ -31,6 +31,9 @@ conformance: $(VENV)/.has-dev
 
 hazards: $(VENV)/.has-dev
 	$(BIN)/python ../shared/checks/conformance.py ../shared/hazards
+
+promises: $(VENV)/.has-dev
+	$(BIN)/python ../shared/checks/promises.py
 
 wheel-check: $(VENV)/.has-dev
 	bash .ci/check-wheel $(BIN)/python

@@ -96,7 +96,7 @@ def load_rules(path: str | os.PathLike[str]) -> Sequence[Rule]:
 def optimize(
     module: Module,
     rules: Iterable[Rule] | None = None,
-    cost: object = "cpu",
+    cost: object = "portable",
     extractor: str = "auto",
     fast_math: bool = False,
     limits: Limits | None = None,
@@ -181,13 +181,14 @@ def jit(
     static_argnums: int | Iterable[int] = (),
     static_argnames: str | Iterable[str] = (),
     rules: Iterable[Rule] | None = None,
-    cost: object = "cpu",
+    cost: object = None,
     extractor: str = "auto",
     limits: Limits | None = None,
 ) -> Callable[..., Any]:
     """Like `jax.jit`, but optimized by eqsat, and run as native code or by `backend="xla"`.
 
-    Without a function, it returns a decorator. The last four options are those of `optimize`.
+    Without a function, it returns a decorator. The last four options are those of `optimize`;
+    `cost` defaults to `cpu` for native code, and to `portable` for XLA.
     """
     if backend not in ("native", "xla"):
         raise Error(f"unknown backend {backend!r}; choose 'native' or 'xla'")
@@ -198,6 +199,8 @@ def jit(
     from eqsat.frontends.jax.native import Native
     from eqsat.frontends.jax.xla import Xla
 
+    if cost is None:
+        cost = "cpu" if backend == "native" else "portable"
     chosen = None if rules is None else rules_in_force(rules)  # an iterator is read only once
 
     def optimized(module: Module) -> Module:

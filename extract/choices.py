@@ -12,11 +12,13 @@ from eqsat.extract.models.counts import BytesCost, FlopsCost, SizeCost
 from eqsat.extract.models.cpu import CpuCost
 from eqsat.extract.models.custom import CustomCost, load_model
 from eqsat.extract.models.measured import MeasuredCost
+from eqsat.extract.models.portable import PortableCost
 
 T = TypeVar("T")
 
 COST_MODELS: dict[str, Callable[[], CostModel]] = {
-    model.name: model for model in (SizeCost, FlopsCost, BytesCost, CpuCost, MeasuredCost)
+    model.name: model
+    for model in (SizeCost, FlopsCost, BytesCost, CpuCost, PortableCost, MeasuredCost)
 }
 
 

@@ -28,18 +28,18 @@ SIGNATURES = {
     "fori_loop": lambda start, stop, body, state, /: ...,
     "default_rules": lambda: ...,
     "load_rules": lambda path: ...,
-    "optimize": lambda module, rules=None, cost="cpu", extractor="auto", fast_math=False,
+    "optimize": lambda module, rules=None, cost="portable", extractor="auto", fast_math=False,
         limits=None: ...,
     "compare": lambda module, costs=None, extractors=None, *, arguments=None, rules=None,
         fast_math=False, limits=None, threads=None: ...,
     "compile": lambda module, optimize=True, fast_math=False, threads=None, *, rules=None,
         cost="cpu", extractor="auto", limits=None: ...,
     "jit": lambda function=None, /, backend="native", fast_math=False, *, static_argnums=(),
-        static_argnames=(), rules=None, cost="cpu", extractor="auto", limits=None: ...,
+        static_argnames=(), rules=None, cost=None, extractor="auto", limits=None: ...,
     "interpret": lambda module, *arrays: ...,
     "Limits": lambda *, rounds=256, nodes=None, seconds=None: ...,
 }  # fmt: skip
-COSTS = "size flops bytes cpu measured"
+COSTS = "size flops bytes cpu portable measured"
 EXTRACTORS = "auto tree greedy ilp"
 ROW = """model extractor program ops costs extraction_seconds lower_bound optimal run_seconds
     spread_seconds mismatch"""

@@ -33,7 +33,7 @@ def add_command(commands: Commands) -> None:
     parser = command(commands, "explain", "show which rules optimize a program", _explain)
     add_program_options(parser)
     add_saturation_options(parser)
-    add_extraction_options(parser)
+    add_extraction_options(parser, cost="portable")
 
 
 def _explain(options: Namespace) -> None:

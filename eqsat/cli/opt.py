@@ -17,7 +17,7 @@ def add_command(commands: Commands) -> None:
     add = parser.add_argument
     add("-o", "--output", metavar="FILE", help="write the program here")
     add("--dump-egraph", metavar="FILE", help="write the e-graph as .json or Graphviz .dot")
-    add_optimization_options(parser)
+    add_optimization_options(parser, cost="portable")
 
 
 def _opt(options: Namespace) -> None:

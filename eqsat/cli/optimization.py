@@ -14,19 +14,20 @@ if TYPE_CHECKING:
     from eqsat.ir.module import Module
     from eqsat.optimizer.pipeline import Result
 
-COST_MODELS = "size, flops, bytes, cpu, measured, or FILE.py:NAME"
+COST_MODELS = "size, flops, bytes, cpu, portable, measured, or FILE.py:NAME"
 EXTRACTORS = "auto, tree, greedy or ilp"
 
 
-def add_extraction_options(parser: ArgumentParser) -> None:
+def add_extraction_options(parser: ArgumentParser, cost: str) -> None:
     add = parser.add_argument_group("extraction").add_argument
-    add("--cost", default="cpu", metavar="MODEL", help=f"{COST_MODELS} (default: cpu)")
+    add("--cost", default=cost, metavar="MODEL", help=f"{COST_MODELS} (default: {cost})")
     add("--extractor", default="auto", metavar="NAME", help=f"{EXTRACTORS} (default: auto)")
 
 
-def add_optimization_options(parser: ArgumentParser) -> None:
+def add_optimization_options(parser: ArgumentParser, cost: str) -> None:
+    """`cost` is the default cost model."""
     add_saturation_options(parser)
-    add_extraction_options(parser)
+    add_extraction_options(parser, cost)
     help = "show ops, cost and why saturation stopped"
     parser.add_argument("--report", action="store_true", help=help)
 

@@ -42,7 +42,7 @@ def add_command(commands: Commands) -> None:
     add("--no-optimize", action="store_true", help="compile the program as it is")
     add("--profile", action="store_true", help="measure the time of each kernel")
     add("--emit", choices=["llvm", "asm"], help="print the generated code, and do not run it")
-    add_optimization_options(parser)
+    add_optimization_options(parser, cost="cpu")
 
 
 def _run(options: Namespace) -> None:

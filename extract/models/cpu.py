@@ -9,22 +9,20 @@ from eqsat.codegen.cost.estimate import kernel_time
 from eqsat.codegen.cost.op_times import compute_time, memory_time
 from eqsat.codegen.cost.strides import operand_strides, row_major
 from eqsat.codegen.lowering import lower
-from eqsat.codegen.machine import KERNEL_CALL, PER_CACHED_BYTE, STRIDED_ACCESS
+from eqsat.codegen.machine import KERNEL_CALL, STRIDED_ACCESS
 from eqsat.codegen.schedule.fusion import Kernel, gemm_shape, is_computed, plan_kernels
 from eqsat.extract.models.base import CostModel
-from eqsat.extract.models.portable import cost_elsewhere
 from eqsat.extract.models.trip_counts import body_runs
 from eqsat.ir.builder import Builder
 from eqsat.ir.graph import Node, Region
 from eqsat.ir.ops import ELEMENTWISE, VIEWS
-from eqsat.ir.types import Type, as_tensor
+from eqsat.ir.types import Type
 from eqsat.ir.work import CARRIERS, bytes_moved, step_count, tensors
 
-# Of two equally fast programs the shorter wins. Transposes and contractions are the first to go:
-# they are free only as long as the compiler that reads the text fuses them as ours does.
-# A broadcast can spell a splat, a reshape or a transpose, but should not.
+# Tie-breakers, in nanoseconds: of two equally fast programs the simpler wins. A broadcast can spell
+# a splat, a reshape or a transpose, but should not.
 _PER_OP = {"parameter": 0.0, "project": 0.0, "broadcast": 1.25, "dot": 4.0, "reduce": 4.0}
-_PER_TRANSPOSE, _PER_TRANSPOSED_BYTE = 300.0, PER_CACHED_BYTE / 8
+_PER_PERMUTATION = 4.0
 # Nothing fuses with these, and they are not lowered: bodies are costed apart, an opaque op has no
 # code, and the tables of a Fourier transform would take memory that grows with its length.
 _CUTS = ("while", "if", "case", "opaque", "fft")
@@ -35,7 +33,7 @@ class CpuCost(CostModel):
 
     def node_cost(self, node: Node, operand_types: Sequence[Type]) -> float:
         """Charges memory traffic only for the values that are stored whatever surrounds them."""
-        cost = _preference(node, operand_types) + compute_time(node, operand_types)
+        cost = self.overhead(node, operand_types) + compute_time(node, operand_types)
         if node.op == "constant" and not is_computed(node):
             return cost + memory_time(node.tensor.bytes)
         if node.op in ELEMENTWISE or node.op in CARRIERS or not node.operands:
@@ -45,15 +43,26 @@ class CpuCost(CostModel):
             return cost
         return cost + KERNEL_CALL + memory_time(bytes_moved(node, operand_types))
 
+    def weight(self, node: Node, operand_types: Sequence[Type]) -> float:
+        """An elementwise op may turn out to be stored."""
+        stored = memory_time(node.tensor.bytes) if node.op in ELEMENTWISE else 0.0
+        return self.node_cost(node, operand_types) + stored
+
     def block_cost(self, region: Region) -> float:
         lowered = lower(_without_cuts(region))
         kernels = sum(self.kernel_cost(lowered, each) for each in plan_kernels(lowered).values())
         new_loops = sum(self.bodies_cost(node, runs) for node, runs in body_runs(lowered))
         others = (
-            (self.node_cost if node.op in _CUTS else _preference)(node, region.operand_types(node))
+            (self.node_cost if node.op in _CUTS else self.overhead)(
+                node, region.operand_types(node)
+            )
             for node in region.nodes
         )
-        return kernels + new_loops + sum(others) + cost_elsewhere(region)
+        return kernels + new_loops + sum(others)
+
+    def overhead(self, node: Node, operand_types: Sequence[Type]) -> float:
+        """What an op costs beside the kernels that compute it."""
+        return _PER_OP.get(node.op, 1.0) + _PER_PERMUTATION * permutes_axes(node)
 
     def kernel_cost(self, region: Region, kernel: Kernel) -> float:
         return kernel_time(region, kernel)
@@ -82,12 +91,9 @@ def _without_cuts(region: Region) -> Region:
     return builder.finish(values[value] for value in (*region.results, *read))
 
 
-def _preference(node: Node, operand_types: Sequence[Type]) -> float:
-    cost = _PER_OP.get(node.op, 1.0)
+def permutes_axes(node: Node) -> bool:
     order = node.attrs["axes"] if node.op == "broadcast" else ()
-    if node.op == "transpose" or list(order) != sorted(order):
-        cost += _PER_TRANSPOSE + _PER_TRANSPOSED_BYTE * as_tensor(operand_types[0]).bytes
-    return cost
+    return node.op == "transpose" or list(order) != sorted(order)
 
 
 def _strided_reads(node: Node, operand_types: Sequence[Type]) -> float:

@@ -1,81 +1,76 @@
-"""What XLA, which may run the printed program, pays around a contraction and we do not."""
+"""The `portable` cost model: estimated nanoseconds for text that another compiler runs.
+
+It takes `cpu`'s kernels, and assumes only what tensor compilers have in common:
+
+1. A product is a library call, made once for each matrix of its batch. Nothing fuses into it, so it
+   reads dense operands from memory and stores its result. In `tanh(dot(slice(x), w))`, the slice
+   is copied and the tanh is a pass of its own.
+2. Reordering memory is a copy. That is a transpose that moves the minor axis, unless only products
+   read it, and an operand whose batch axes do not lead.
+3. No transpose is certain to be free, so each costs a little.
+"""
 
 from __future__ import annotations
 
+import math
+from collections.abc import Sequence
+
 from eqsat.codegen.cost.strides import operand_strides, row_major
-from eqsat.codegen.machine import PER_CACHED_BYTE
+from eqsat.codegen.machine import PER_CACHED_BYTE, STRIDED_ACCESS
+from eqsat.extract.models.cpu import CpuCost, permutes_axes
 from eqsat.ir.axes import pick
 from eqsat.ir.graph import Node, Region
 from eqsat.ir.ops import ELEMENTWISE, VIEWS
+from eqsat.ir.types import Type, as_tensor, parts_of
 from eqsat.ir.work import PRODUCTS
 
-# Nanoseconds.
-_PER_INNER_PRODUCT = 50.0
-_PER_COMPUTED_AND_TRANSPOSED = 3.0
+_PER_LIBRARY_CALL = 50.0
+_PER_COPIED_BYTE = 2 * PER_CACHED_BYTE  # a read and a write
+_PER_REORDERED_ELEMENT = 2 * STRIDED_ACCESS
+_PER_TRANSPOSE, _PER_TRANSPOSED_BYTE = 300.0, PER_CACHED_BYTE / 8
 
 
-def cost_elsewhere(region: Region) -> float:
-    copied = _gathered_bytes(region) + _epilogue_bytes(region) + _turned_bytes(region)
-    dots = sum(_dot_cost(region, node) for node in region.nodes if node.op == "dot")
-    return 2 * PER_CACHED_BYTE * copied + dots
+class PortableCost(CpuCost):
+    name = "portable"
+
+    def overhead(self, node: Node, operand_types: Sequence[Type]) -> float:
+        cost = super().overhead(node, operand_types)
+        if permutes_axes(node):
+            cost += _PER_TRANSPOSE + _PER_TRANSPOSED_BYTE * as_tensor(operand_types[0]).bytes
+        if node.op == "dot" and (batch := node.attrs["batch"][0]):
+            cost += _PER_LIBRARY_CALL * math.prod(node.tensor.shape[: len(batch)])
+        return cost
+
+    def block_cost(self, region: Region) -> float:
+        nodes, reordered = region.nodes, _reordered(region)
+        multiplied = {value for node in nodes if node.op in PRODUCTS for value in node.operands}
+        unfused = _sliced_operands(region) | _results_with_epilogues(region)
+        unfused |= reordered & multiplied
+        copied = sum(part.bytes for value in unfused for part in parts_of(nodes[value].type))
+        moved = sum(nodes[value].tensor.size for value in reordered)
+        copies = _PER_COPIED_BYTE * copied + _PER_REORDERED_ELEMENT * moved
+        return super().block_cost(region) + copies
 
 
-def _dot_cost(region: Region, dot: Node) -> float:
-    """A batch of inner products runs slower than a sum of products. So does the transpose that
-    brings an operand's batch to the front, once arithmetic is fused into it."""
-    nodes, batches = region.nodes, dot.attrs["batch"]
-    if not batches[0]:
-        return 0.0
-    cost = _PER_INNER_PRODUCT * dot.tensor.size * (dot.tensor.rank == len(batches[0]))
-    for operand, batch in zip((nodes[value] for value in dot.operands), batches, strict=True):
-        while operand.op == "transpose":
-            operand, batch = nodes[operand.operands[0]], pick(operand.attrs["permutation"], batch)
-        is_turned = max(batch) >= len(batch) or any(
-            nodes[x].op == "transpose" for x in operand.operands
-        )
-        if operand.op in ELEMENTWISE and is_turned:
-            cost += _PER_COMPUTED_AND_TRANSPOSED * operand.tensor.size
-    return cost
-
-
-def _gathered_bytes(region: Region) -> int:
-    """Of the scattered slices that products read. Other compilers copy those first."""
+def _sliced_operands(region: Region) -> set[int]:
+    """The slices that products read, and whose elements are not contiguous."""
     read = {value for node in region.nodes if node.op in PRODUCTS for value in node.operands}
-    total = 0
+    scattered = set[int]()
     for value in reversed(range(len(region.nodes))):
         node = region.nodes[value]
         if value in read and node.op in VIEWS:
             read.update(node.operands)
             if node.op == "slice":
                 own, source = row_major(node.tensor.shape), region.nodes[node.operands[0]].tensor
-                total += node.tensor.bytes * (operand_strides(node, 0, source.shape, own) != own)
-    return total
+                if operand_strides(node, 0, source.shape, own) != own:
+                    scattered.add(value)
+    return scattered
 
 
-def _turned_bytes(region: Region) -> int:
-    """Other compilers store each value but the last from a transpose to a reduction, and a
-    transpose that both a product and an elementwise op read."""
-    nodes, turned = region.nodes, set[int]()
-    for value, node in enumerate(nodes):
-        order = node.attrs["permutation"] if node.op == "transpose" else ()
-        moves_rows = order and order[-1] != len(order) - 1
-        if moves_rows or (node.op in ELEMENTWISE and not turned.isdisjoint(node.operands)):
-            turned.add(value)
-    reduced = {node.operands[0] for node in nodes if node.op == "reduce"}
-    stored = set[int]()
-    for value in sorted(turned, reverse=True):
-        if nodes[value].op in ELEMENTWISE and (value in reduced or value in stored):
-            stored |= turned.intersection(nodes[value].operands)
-    multiplied = {x for node in nodes if node.op in PRODUCTS for x in node.operands}
-    mapped = {x for node in nodes if node.op in ELEMENTWISE for x in node.operands}
-    stored |= {value for value in turned & multiplied & mapped if nodes[value].op == "transpose"}
-    return sum(nodes[value].tensor.bytes for value in stored)
-
-
-def _epilogue_bytes(region: Region) -> int:
-    """Of the products that an elementwise op reads. Other compilers make another pass of that."""
+def _results_with_epilogues(region: Region) -> set[int]:
+    """The products that an elementwise op reads, directly or through views."""
     products: dict[int, int] = {}  # for each value that is one or a view of one
-    finished = set[int]()
+    found = set[int]()
     for value, node in enumerate(region.nodes):
         sources = [products[operand] for operand in node.operands if operand in products]
         if node.op in PRODUCTS:
@@ -83,5 +78,25 @@ def _epilogue_bytes(region: Region) -> int:
         elif node.op in VIEWS and sources:
             products[value] = sources[0]
         elif node.op in ELEMENTWISE:
-            finished.update(sources)
-    return sum(region.nodes[value].tensor.bytes for value in finished)
+            found.update(sources)
+    return found
+
+
+def _reordered(region: Region) -> set[int]:
+    """The values that are copied into another order of axes."""
+    nodes, found = region.nodes, set[int]()
+    for node in nodes:
+        if node.op == "dot":
+            for value, batch in zip(node.operands, node.attrs["batch"], strict=True):
+                while (view := nodes[value]).op == "transpose":
+                    value, batch = view.operands[0], pick(view.attrs["permutation"], batch)
+                if batch and max(batch) >= len(batch):
+                    found.add(value)
+        elif node.op not in PRODUCTS:
+            found.update(value for value in node.operands if _moves_minor_axis(nodes[value]))
+    return found
+
+
+def _moves_minor_axis(node: Node) -> bool:
+    order = node.attrs["permutation"] if node.op == "transpose" else ()
+    return bool(order) and order[-1] != len(order) - 1
