@@ -15,7 +15,7 @@ from eqsat.codegen.llvm.assembler import INDEX, Assembly, Function
 from eqsat.codegen.llvm.pointers import Pointer
 from eqsat.codegen.llvm.values import constant
 from eqsat.ir.types import DType
-from eqsat.runtime.binary import CHECK_SIGNALS, PARALLEL_FOR
+from eqsat.runtime.binary import CALL_BACK, CHECK_SIGNALS, PARALLEL_FOR
 
 BETWEEN_SIGNAL_CHECKS = 50_000_000  # estimated nanoseconds
 _INTERRUPTED = -1  # a sentinel, stored in place of the work since the last signal check
@@ -131,13 +131,26 @@ class Entry(Function):
             self.call(kernel, [*pointers, task])
 
     def share_out(self, task: str, buffers: Sequence[Address], tasks: int, threads: int) -> None:
+        context = self._table_of(buffers)
+        arguments = f"ptr @{task}", context, self.index(tasks), self.index(threads)
+        self.emit(self.external_call(PARALLEL_FOR, "void", self.at(_POOL), *arguments))
+
+    def call_back(self, slot: int, buffers: Sequence[Address]) -> None:
+        """Calls Python with these operands and results. An exception ends the program."""
+        call = self.external_call(CALL_BACK, "i32", self.index(slot), self._table_of(buffers))
+        has_raised = constant(self, DType.i32, 0).derive(call) < 0
+        with self.when(has_raised):
+            self._unchecked_work.store(self.index(_INTERRUPTED))
+        self.return_if(has_raised)
+
+    def _table_of(self, buffers: Sequence[Address]) -> Pointer:
+        """The addresses in an array on the stack, which holds them until the next such call."""
         if len(buffers) not in self._contexts:
             self._contexts[len(buffers)] = self.allocate(f"[{len(buffers)} x ptr]")
         context = self._contexts[len(buffers)]
         for slot, buffer in enumerate(buffers):
             context.store_pointer(slot, self.at(buffer))
-        arguments = f"ptr @{task}", context, self.index(tasks), self.index(threads)
-        self.emit(self.external_call(PARALLEL_FOR, "void", self.at(_POOL), *arguments))
+        return context
 
     def check_signals(self, work: float) -> None:
         """Adds `work` to a total, and polls signals when that is large, so that Ctrl-C works."""

@@ -135,6 +135,9 @@ class _Generator:
                 operands = list(map(place, node.operands))
                 numbers = range(len(node.attrs.regions))
                 steps += [self.branch(node, number, operands, outputs) for number in numbers]
+            elif node.op == "callback":
+                outputs = [place(value, part) for part in range(len(storages))]
+                steps.append(_call_back(node.attrs["slot"], [*map(place, node.operands), *outputs]))
             self.release(expiring.pop(time, []))
             if self.dispatcher.work - checked > _LONGEST_UNCHECKED:
                 steps.append(_check_signals(self.dispatcher.work - checked))
@@ -214,6 +217,10 @@ def _copy(target: Address, source: Address, size: int) -> EntryStep:
 
 def _redirect(addresses: Sequence[Address], targets: Sequence[Address]) -> EntryStep:
     return EntryStep(lambda entry: entry.redirect(addresses, targets))
+
+
+def _call_back(slot: int, buffers: Sequence[Address]) -> EntryStep:
+    return EntryStep(lambda entry: entry.call_back(slot, buffers), len(buffers) + 3)
 
 
 def _check_signals(work: float) -> EntryStep:

@@ -14,6 +14,8 @@ from typing import Any
 
 from eqsat.ir.types import Ints, TensorType, Type, as_tensor
 
+_EFFECTS = frozenset(["opaque", "callback"])
+
 
 class Attrs(Mapping[str, Any]):
     """An op's attributes, in the order of its definition. `repr` is a stable sort key."""
@@ -62,7 +64,7 @@ class Node:
     def has_effects(self) -> bool:
         """Whether the node must run exactly once and in order, even if nothing reads it."""
         regions = self.attrs.regions
-        return self.op == "opaque" or (bool(regions) and any(each.has_effects for each in regions))
+        return self.op in _EFFECTS or (bool(regions) and any(each.has_effects for each in regions))
 
     def with_regions(self, regions: Iterable[Region]) -> Node:
         if not self.attrs.regions:

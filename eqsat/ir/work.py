@@ -23,7 +23,7 @@ def tensors(types: Sequence[Type]) -> list[TensorType]:
 
 def step_count(node: Node, operand_types: Sequence[Type]) -> float:
     """How often an op applies its function, combiner or body. For `PRODUCTS`, a multiply-add."""
-    if node.op in CARRIERS or node.op == "opaque" or not node.operands:
+    if node.op in CARRIERS or node.op in ("opaque", "callback") or not node.operands:
         return 0
     operands, result, attrs = tensors(operand_types), parts_of(node.type)[0], node.attrs
     first = operands[0]

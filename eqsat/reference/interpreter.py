@@ -12,6 +12,7 @@ from eqsat.ir.building.random_bits import random_bits
 from eqsat.ir.building.tensor import region_of
 from eqsat.ir.graph import Node, Region
 from eqsat.ir.ops import ELEMENTWISE as ELEMENTWISE_OPS
+from eqsat.ir.ops.callback import bound_callback
 from eqsat.ir.types import Array, DType, TensorType
 from eqsat.reference.bodies import BODIES, Body
 from eqsat.reference.contraction import CONTRACTIONS
@@ -26,6 +27,10 @@ def _random_bits(state: Array, **attrs: Any) -> list[Array]:
     return run_region(generator, [state])
 
 
+def _callback(*operands: Array, slot: int, **_: Any) -> list[Array]:
+    return [np.array(x) for x in bound_callback(slot).function(*map(np.array, operands))]
+
+
 SEMANTICS: dict[str, Callable[..., Any]] = {
     **ELEMENTWISE,
     **LAYOUT,
@@ -34,6 +39,7 @@ SEMANTICS: dict[str, Callable[..., Any]] = {
     **NUMERICAL,
     **LINEAR_ALGEBRA,
     "random_bits": _random_bits,
+    "callback": _callback,
     "barrier": lambda *xs: list(xs),
 }
 

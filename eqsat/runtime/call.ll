@@ -17,6 +17,8 @@ declare ptr @PyEval_SaveThread()
 declare void @PyEval_RestoreThread(ptr)
 declare i32 @PyGILState_Ensure()
 declare void @PyGILState_Release(i32)
+declare ptr @PyObject_CallFunction(ptr, ptr, ...)
+declare void @Py_DecRef(ptr)
 declare i32 @memcmp(ptr, ptr, i64)
 
 define ptr @call(ptr %self, ptr %objects, i64 %given) {
@@ -111,5 +113,22 @@ define i32 @eqsat_check_signals() {
   %state = call i32 @PyGILState_Ensure()
   %status = call i32 @PyErr_CheckSignals()
   call void @PyGILState_Release(i32 %state)
+  ret i32 %status
+}
+
+@run_callback = external global i8  ; the Python function in callbacks.py
+@two_integers = private constant [3 x i8] c"LK\00"
+
+; Runs a callback on a table of its operands and results. If it raises, the status is negative,
+; and the program must return at once.
+define i32 @eqsat_call_back(i64 %slot, ptr %buffers) {
+  %state = call i32 @PyGILState_Ensure()
+  %table = ptrtoint ptr %buffers to i64
+  %none = call ptr (ptr, ptr, ...) @PyObject_CallFunction(
+    ptr @run_callback, ptr @two_integers, i64 %slot, i64 %table)
+  %raised = icmp eq ptr %none, null
+  call void @Py_DecRef(ptr %none)
+  call void @PyGILState_Release(i32 %state)
+  %status = sext i1 %raised to i32
   ret i32 %status
 }

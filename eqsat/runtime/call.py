@@ -12,7 +12,8 @@ import numpy as np
 
 from eqsat.ir.types import TensorType
 from eqsat.runtime import jit
-from eqsat.runtime.binary import CHECK_SIGNALS
+from eqsat.runtime.binary import CALL_BACK, CHECK_SIGNALS
+from eqsat.runtime.callbacks import run_callback
 
 _METH_FASTCALL = 0x80
 _NEW_FUNCTION = ctypes.PYFUNCTYPE(
@@ -36,15 +37,17 @@ def _library() -> tuple[Mapping[str, int], _MethodDefinition]:
         name: ctypes.cast(ctypes.pythonapi[name], ctypes.c_void_p).value or 0
         for name in re.findall(r"^declare \w+ @(Py\w+)", source, re.MULTILINE)
     }
+    python["run_callback"] = id(jit.immortal(run_callback))
     library = jit.load(
-        jit.compile_modules([source], jit.host_target()), ["call", CHECK_SIGNALS], python
+        jit.compile_modules([source], jit.host_target()), ["call", CALL_BACK, CHECK_SIGNALS], python
     )
     # Every NativeFunction points at the library and the definition, even during shutdown.
     return jit.immortal((library, _MethodDefinition(b"call", library["call"], _METH_FASTCALL)))
 
 
-def check_signals_address() -> int:
-    return _library()[0][CHECK_SIGNALS]
+def python_gateways() -> dict[str, int]:
+    """The addresses of the functions through which a running program enters Python."""
+    return {name: _library()[0][name] for name in (CALL_BACK, CHECK_SIGNALS)}
 
 
 class NativeFunction:

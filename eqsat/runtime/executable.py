@@ -12,8 +12,8 @@ from eqsat.errors import Error
 from eqsat.ir.arguments import check_arguments, check_outputs, pack_results
 from eqsat.ir.types import Array, DType, TensorType
 from eqsat.runtime import jit
-from eqsat.runtime.binary import CHECK_SIGNALS, PARALLEL_FOR, Binary
-from eqsat.runtime.call import NativeFunction, check_signals_address
+from eqsat.runtime.binary import PARALLEL_FOR, Binary
+from eqsat.runtime.call import NativeFunction, python_gateways
 from eqsat.runtime.lapack import lapack_symbols
 from eqsat.runtime.memory import aligned_bytes, physical_memory
 from eqsat.runtime.pool import shared_pool
@@ -28,8 +28,8 @@ class Executable:
         self._threads = binary.threads
         self._pool = shared_pool() if binary.threads > 1 else None
         imports = {PARALLEL_FOR: self._pool.parallel_for} if self._pool else {}
-        imports[CHECK_SIGNALS] = check_signals_address()
         imports |= lapack_symbols(binary.lapack)
+        imports |= python_gateways()
         self._library = jit.load(binary.objects, [binary.entry], imports)
         self._parameters = binary.parameters
         self._results = binary.results

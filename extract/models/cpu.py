@@ -23,9 +23,9 @@ from eqsat.ir.work import CARRIERS, bytes_moved, step_count, tensors
 # a splat, a reshape or a transpose, but should not.
 _PER_OP = {"parameter": 0.0, "project": 0.0, "broadcast": 1.25, "dot": 4.0, "reduce": 4.0}
 _PER_PERMUTATION = 4.0
-# Nothing fuses with these, and they are not lowered: bodies are costed apart, an opaque op has no
-# code, and the tables of a Fourier transform would take memory that grows with its length.
-_CUTS = ("while", "if", "case", "opaque", "fft")
+# Nothing fuses with these, and they are not lowered: bodies are costed apart, opaque ops and
+# callbacks have no code, and an FFT's tables would take memory that grows with its length.
+_CUTS = ("while", "if", "case", "opaque", "callback", "fft")
 
 
 class CpuCost(CostModel):

@@ -73,6 +73,9 @@ def _split_region(region: Region, is_comparator: bool = False) -> Region:
 
 def _inline(builder: Builder, region: Region, arguments: Sequence[Value]) -> list[Value]:
     def split(_: int, node: Node, operands: tuple[Value, ...]) -> Value | list[Value]:
+        if node.op == "callback":  # Python gets and gives interleaved arrays
+            call = builder.copy(node, tuple(_packed(x).value for x in operands))
+            return [_unpacked(Tensor(builder, value)) for value in builder.results(call)]
         is_complex = any(isinstance(x, Pair) for x in operands)
         if isinstance(node.type, TensorType) and (is_complex or node.type.dtype.is_complex):
             return _split_node(builder, node, list(operands))

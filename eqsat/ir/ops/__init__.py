@@ -2,6 +2,7 @@
 
 from eqsat.ir.ops import (
     bodies,
+    callback,
     contraction,
     control,
     elementwise,
@@ -27,6 +28,7 @@ _FAMILIES = (
     numerical,
     linear_algebra,
     control,
+    callback,
     opaque,
     internal,
 )
