@@ -1,15 +1,56 @@
-"""Reads what JAX has lowered."""
+"""Lowers a traced function to StableHLO, with eqsat's own rules for some of JAX's primitives."""
 
 from __future__ import annotations
 
+from collections.abc import Callable, Mapping
+from typing import Any, TypeAlias
+
+from jax._src.interpreters import mlir
+from jax.extend.core import primitives
 from jax.stages import Lowered
+from jaxlib.mlir.dialects import chlo
 
-from eqsat.errors import Source
-from eqsat.ir.module import Module
-from eqsat.ir.sizes import Sizes
-from eqsat.mlir.read.reader import read_module
-from eqsat.reference.folding import fold
+Rules: TypeAlias = Mapping[Any, Callable[..., Any]]  # a lowering rule for each primitive
 
 
-def module_of(lowered: Lowered) -> Module:
-    return read_module(Source("<JAX>", lowered.as_text()), fold, Sizes(None, None))
+def _whole(op: Callable[[Any], Any]) -> Callable[..., Any]:
+    return lambda context, x, **accuracy: [op(x)]
+
+
+# JAX 0.12 expands each of these into up to 500 ops. eqsat has ops for them.
+_SPECIAL_FUNCTIONS: Rules = {
+    primitives.digamma_p: _whole(chlo.digamma),
+    primitives.erf_inv_p: _whole(chlo.erf_inv),
+    primitives.erfc_p: _whole(chlo.erfc),
+    primitives.lgamma_p: _whole(chlo.lgamma),
+}
+
+
+def lower_for_native_code(traced: Any) -> Lowered:
+    """JAX sees a CPU, but uses a primitive's portable rule if it has one.
+
+    Its rules for the CPU call XLA's runtime, or work around XLA's compiler.
+    """
+    portable = {
+        primitive: mlir._lowerings[primitive].rule
+        for primitive in mlir._platform_specific_lowerings["cpu"]
+        if primitive in mlir._lowerings
+    }
+    return _lower(traced, {**portable, **_SPECIAL_FUNCTIONS}, ("cpu",))
+
+
+def lower_for_xla(traced: Any) -> Lowered:
+    """For the platform that `jax.jit` would use."""
+    return _lower(traced, {}, None)
+
+
+def hoists_constants() -> bool:
+    """Whether JAX makes arguments of the arrays that a function closes over, as 0.12 does."""
+    return mlir.LoweringParameters().hoist_constants_as_args
+
+
+def _lower(traced: Any, rules: Rules, platforms: tuple[str, ...] | None) -> Lowered:
+    overrides: Any = tuple(rules.items())
+    parameters = mlir.LoweringParameters(override_lowering_rules=overrides)
+    lowered: Lowered = traced.lower(lowering_platforms=platforms, _private_parameters=parameters)
+    return lowered

@@ -3,29 +3,27 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Callable, Hashable, Sequence
+from collections.abc import Callable, Hashable, Mapping, Sequence
 from dataclasses import dataclass
-from functools import partial
+from functools import cache, partial
 from typing import Any
 
 import jax
 import numpy as np
-from jaxlib.mlir import ir
 from jaxlib.xla_client import batched_device_put
 
 from eqsat.errors import Error
 from eqsat.frontends.jax.jitted import Flat
-from eqsat.frontends.jax.lowering import module_of
+from eqsat.frontends.jax.lowering import hoists_constants, lower_for_native_code
+from eqsat.frontends.jax.reading import read_for_native_code
+from eqsat.frontends.jax.refusals import XLA_ADVICE, refusal, relocated
 from eqsat.frontends.jax.weights import with_weights_as_arguments, with_weights_bound
 from eqsat.ir.module import Module
+from eqsat.ir.ops.callback import Callback, callbacks_bound
 from eqsat.ir.ops.opaque import check_runnable
 from eqsat.ir.types import Array
 from eqsat.runtime.memory import aligned_bytes
 
-# JAX has no rules for this platform, so it uses its portable ones: `stablehlo.cholesky`, where the
-# rule for "cpu" calls LAPACK.
-_PLATFORM = "eqsat"
-_ADVICE = 'backend="xla" can run it'
 # JAX copies an array that is not aligned. From this size on, that costs more than aligning it.
 _SHARED_BYTES = 1 << 17
 
@@ -42,28 +40,38 @@ class Native:
         parameters = [jax.typeof(leaf) for leaf in leaves]
         traced = _trace(function, parameters)
         _refuse_references(traced.jaxpr.consts)
-        opened, weights, types = with_weights_as_arguments(traced.jaxpr)
-        if weights:
-            traced = _trace(opened, [*types, *parameters])
+        weights: list[Any] = []
+        if not hoists_constants():
+            opened, weights, types = with_weights_as_arguments(traced.jaxpr)
+            traced = _trace(opened, [*types, *parameters]) if weights else traced
         try:
-            lowered = traced.lower(lowering_platforms=(_PLATFORM,))
-        except NotImplementedError as error:
-            raise Error(f"JAX has no portable form of an op ({error}); {_ADVICE}") from None
-        _drop_shardings(lowered.compiler_ir("stablehlo"))
-        module = with_weights_bound(module_of(lowered), weights)
+            lowered = lower_for_native_code(traced)
+        except (NotImplementedError, ValueError) as error:
+            raise refusal(f"JAX cannot lower this for a CPU: {error}", error) from None
+
+        # The lowered function takes tokens, then those of the weights and arguments that it uses.
+        lowering: Any = lowered._lowering
+        tokens = len(lowering.compile_args["ordered_effects"])
+        kept = sorted(lowering.compile_args["kept_var_idx"])
+        weights = [*lowering.const_args, *weights]
+        used_weights = [_key_data(weights[place]) for place in kept if place < len(weights)]
+        used = [place - len(weights) for place in kept if place >= len(weights)]
         try:
+            module, callbacks = read_for_native_code(lowered)
             check_runnable(module.entry.body)
         except Error as error:
-            raise Error(f"{error.message}; {_ADVICE}") from None
+            raise relocated(error, lowered, XLA_ADVICE) from None
 
-        run = self.build(module)
-        readers = [_reader(type) for type in parameters]
+        run = self.build(with_weights_bound(module, tokens, used_weights))
+        if callbacks:
+            run = partial(_run_with_callbacks, run, callbacks, tokens > 0)
+        readers = [(place, _reader(parameters[place])) for place in used]
         writers = [_writer(type) for type in traced.jaxpr.out_avals]
         blanks = [_stored(type) for type in traced.jaxpr.out_avals]
         is_large = any(_bytes(blank) >= _SHARED_BYTES for blank in blanks)
 
         def call(*arguments: Any) -> list[Any]:
-            arrays = [read(x) for read, x in zip(readers, arguments, strict=True)]
+            arrays = [read(arguments[place]) for place, read in readers]
             results = run(*arrays, out=list(map(_aligned, blanks)) if is_large else None)
             if len(writers) == 1:
                 return [writers[0](results)]
@@ -77,28 +85,33 @@ def _trace(function: Flat, types: Sequence[Any]) -> Any:
         jax.ShapeDtypeStruct(x.shape, x.dtype, weak_type=x.weak_type)  # type: ignore[no-untyped-call]
         for x in types
     ]
-    return jax.jit(function, keep_unused=True).trace(*unplaced)
+    return jax.jit(function).trace(*unplaced)
 
 
 def _refuse_references(values: Sequence[Any]) -> None:
     if any(isinstance(value, jax.Ref) for value in values):
-        raise Error(f"native code cannot take or close over a jax.Ref; {_ADVICE}")
+        raise refusal(f"native code cannot take or close over a jax.Ref; {XLA_ADVICE}")
 
 
-def _drop_shardings(module: Any) -> None:
-    """In one memory they mean nothing. JAX also puts one on each PRNG key."""
-
-    def visit(op: Any) -> ir.WalkResult:
-        if op.name == "sdy.sharding_constraint":
-            op.result.replace_all_uses_with(op.operands[0])
-            op.erase()
-        return ir.WalkResult.ADVANCE
-
-    module.operation.walk(visit)
+def _run_with_callbacks(
+    run: Callable[..., Any],
+    callbacks: Mapping[int, Callback],
+    is_ordered: bool,
+    *arrays: Array,
+    out: Any,
+) -> Any:
+    if is_ordered:  # after the callbacks of what `jax.jit` has begun and not finished
+        jax.effects_barrier()  # type: ignore[no-untyped-call]
+    with callbacks_bound(callbacks):
+        return run(*arrays, out=out)
 
 
 def _is_key(type: Any) -> bool:
     return jax.numpy.issubdtype(type.dtype, jax.dtypes.prng_key)
+
+
+def _key_data(array: Any) -> Any:
+    return jax.random.key_data(array) if _is_key(array) else array
 
 
 def _stored(type: Any) -> Any:
@@ -125,11 +138,17 @@ def _reader(type: Any) -> Callable[[Any], Array]:
     return partial(np.asarray, dtype=type.dtype)
 
 
+@cache
+def _on_cpu() -> Any:
+    """The sharding of an array on the first CPU device. Its constructor differs by version."""
+    return jax.device_put(np.zeros(()), jax.local_devices(backend="cpu")[0]).sharding
+
+
 def _writer(type: Any) -> Callable[[Array], Any]:
     if type.dtype == jax.dtypes.float0:  # the gradient of an integer
         return lambda _: np.zeros(type.shape, type.dtype)
-    stored, devices = _stored(type), jax.local_devices(backend="cpu")[:1]
-    sharding = jax.sharding.SingleDeviceSharding(devices[0])
+    stored, sharding = _stored(type), _on_cpu()
+    devices = list(sharding.device_set)
 
     def put(array: Array) -> Any:
         # `jax.device_put` takes many times as long, and loses a weak type.

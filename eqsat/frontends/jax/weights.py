@@ -37,13 +37,17 @@ def with_weights_as_arguments(closed: Any) -> tuple[Flat, list[Any], list[Any]]:
     return function, [closed.consts[place] for place in places], [types[place] for place in places]
 
 
-def with_weights_bound(module: Module, weights: Sequence[Any]) -> Module:
-    """It holds only while the weights stay as they are, and is for compiling at once."""
-    body = module.entry.body
-    builder = Builder(body.parameters[len(weights) :])
-    constants = map(builder.constant, map(_literal, body.parameters, weights))
-    body = builder.finish(builder.inline(body, [*constants, *range(len(builder.parameters))]))
-    return Module((replace(module.entry, body=body, argument_attributes=()),))
+def with_weights_bound(module: Module, tokens: int, weights: Sequence[Any]) -> Module:
+    """The module without its first parameters, `tokens` tokens and the weights, or token results.
+
+    It is valid only while the weights stay as they are, and so is for compiling at once.
+    """
+    body, bound = module.entry.body, [*[False] * tokens, *weights]
+    builder = Builder(body.parameters[len(bound) :])
+    constants = map(builder.constant, map(_literal, body.parameters, bound))
+    results = builder.inline(body, [*constants, *range(len(builder.parameters))])
+    body = builder.finish(results[tokens:])
+    return Module((replace(module.entry, body=body, argument_attributes=(), result_attributes=()),))
 
 
 def _literal(type: TensorType, weight: Any) -> Literal:

@@ -9,8 +9,11 @@ from typing import Any
 import jax
 from jaxlib.mlir import ir
 
+from eqsat.errors import Error
 from eqsat.frontends.jax.jitted import Flat
-from eqsat.frontends.jax.lowering import module_of
+from eqsat.frontends.jax.lowering import lower_for_xla
+from eqsat.frontends.jax.reading import read_for_xla
+from eqsat.frontends.jax.refusals import relocated
 from eqsat.ir.module import Module
 
 
@@ -28,9 +31,13 @@ class Xla:
 
     def compile(self, function: Flat, leaves: Sequence[Any]) -> Flat:
         """Swaps the ops in JAX's lowering, which keeps its devices, shardings and callbacks."""
-        lowered = jax.jit(function).lower(*leaves)
+        lowered = lower_for_xla(jax.jit(function).trace(*leaves))
+        try:
+            original = read_for_xla(lowered)
+        except Error as error:
+            raise relocated(error, lowered) from None
         module: Any = lowered.compiler_ir("stablehlo")
-        optimized = ir.Module.parse(str(self.optimize(module_of(lowered))), module.context)
+        optimized = ir.Module.parse(str(self.optimize(original)), module.context)
         for op in list(module.body.operations):
             op.erase()
         for op in list(optimized.body.operations):

@@ -8,28 +8,13 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 import pytest
+from frontends.jax.agreement import assert_same
 from jax.sharding import Mesh, NamedSharding, PartitionSpec
 
 import eqsat
 
 X = np.random.default_rng(0).standard_normal((4, 4), np.float32)
 ON_DEVICE = jnp.asarray(X)
-
-
-@pytest.fixture(params=["native", "xla"])
-def jit(request):
-    return partial(eqsat.jit, backend=request.param)
-
-
-def assert_same(got, expected):
-    assert jax.tree.structure(got) == jax.tree.structure(expected)
-    for ours, theirs in zip(jax.tree.leaves(got), jax.tree.leaves(expected), strict=True):
-        assert jax.typeof(ours) == jax.typeof(theirs)
-        assert isinstance(ours, jax.Array) == isinstance(theirs, jax.Array)
-        if jax.dtypes.issubdtype(theirs.dtype, jax.dtypes.prng_key):
-            assert (ours == theirs).all()
-        elif theirs.dtype != jax.dtypes.float0:
-            np.testing.assert_allclose(np.complex128(ours), np.complex128(theirs), 1e-4, 1e-5)
 
 
 CASES = {
@@ -165,24 +150,32 @@ def test_xla_keeps_shardings_and_collectives():
     np.testing.assert_array_equal(eqsat.jit(lambda x: 2 * x)(jax.device_put(X, rows)), 2 * X)
 
 
-def test_xla_keeps_callbacks():
-    seen = []
-
+def test_jax_sees_a_cpu(jit):
     def function(x):
-        jax.debug.callback(seen.append, x[0, 0], ordered=True)
-        return jax.pure_callback(np.negative, x, x)
+        return jax.lax.platform_dependent(x, cpu=jnp.sin, default=jnp.cos)
 
-    assert_same(eqsat.jit(function, backend="xla")(X), -ON_DEVICE)
-    jax.effects_barrier()
-    assert seen == [X[0, 0]]
+    exported = jax.export.export(jax.jit(function))(X)
+    for each in (function, exported.call):
+        assert_same(jit(each)(X), jnp.sin(X))
 
 
-@pytest.mark.parametrize(
-    "function", [jnp.linalg.qr, jnp.linalg.eigh, partial(jax.debug.print, "{}")]
-)
-def test_what_only_xla_can_run_says_so(function):
-    with pytest.raises(eqsat.Error, match='backend="xla"'):
-        eqsat.jit(function)(X)
+def test_special_functions_stay_whole():
+    seen = set()
+    functions = jax.lax.lgamma, jax.lax.digamma, jax.lax.erfc, jax.lax.erf_inv
+    compiled = eqsat.jit(
+        lambda x: [f(x) for f in functions], rules=[], cost=lambda op: seen.add(op.name) or 1
+    )
+    assert_same(compiled(abs(X) / 4), [f(abs(X) / 4) for f in functions])
+    assert seen - {"parameter"} == {"lgamma", "digamma", "erfc", "erf_inv"}
+
+
+def test_keys_that_are_closed_over(jit):
+    keys = jax.random.split(jax.random.key(0), 2000)
+
+    def function(i):
+        return jax.random.uniform(keys[i])
+
+    assert_same(jit(function)(1500), function(1500))
 
 
 @pytest.mark.parametrize(

@@ -15,7 +15,8 @@ needs_jax = pytest.mark.skipif(importlib.util.find_spec("jax") is None, reason="
 
 @needs_jax
 def test_the_cases_that_import_jax():
-    command = [sys.executable, "-m", "pytest", "-q", Path(__file__).with_name("jit_cases.py")]
+    command = [sys.executable, "-m", "pytest", "-q", "-Werror::DeprecationWarning"]
+    command += sorted(Path(__file__).parent.glob("*_cases.py"))
     devices = {"XLA_FLAGS": "--xla_force_host_platform_device_count=2", "JAX_PLATFORMS": "cpu"}
     done = subprocess.run(command, env=os.environ | devices, capture_output=True, text=True)
     assert done.returncode == 0, done.stdout + done.stderr
