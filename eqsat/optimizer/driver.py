@@ -21,6 +21,7 @@ from eqsat.ir.verify import verify
 from eqsat.optimizer.budget import Limits, StopReason
 from eqsat.optimizer.control_flow.simplify import simplified
 from eqsat.optimizer.egraph.scheduler import Saturation, saturate
+from eqsat.optimizer.infinities import multiplies_sum_by_infinity
 from eqsat.optimizer.partition.parts import improved_in_parts, is_large
 from eqsat.progress import report_progress, step_of
 
@@ -42,9 +43,16 @@ class Saturations:
     def of(self, region: Region, deadline: float) -> Saturation:
         if region not in self._runs:
             start = time.perf_counter()
-            self._runs[region] = saturate(chained(region), self._rules, self._limits, deadline)
+            rules = self._rules_for(region)
+            self._runs[region] = saturate(chained(region), rules, self._limits, deadline)
             self.seconds += time.perf_counter() - start
         return self._runs[region]
+
+    def _rules_for(self, region: Region) -> list[Rule]:
+        exact = [rule for rule in self._rules if not rule.requires_fast_math]
+        if len(exact) == len(self._rules) or multiplies_sum_by_infinity(region):
+            return exact
+        return self._rules
 
     def whole(self, body: Region) -> Snapshot:
         """One e-graph of a body's top level. A partitioned body has to be saturated anew."""
