@@ -25,10 +25,12 @@ from eqsat.dsl.rewrite import (
 from eqsat.dsl.rule import Rule
 from eqsat.dsl.scopes import binds
 from eqsat.dsl.syntax.tree import Expr, Form
+from eqsat.dsl.terms import WITH_PRECISION
 from eqsat.errors import Error, TooLarge
 from eqsat.ir.graph import Attrs
 from eqsat.ir.literal import Literal
 from eqsat.ir.ops import OPS
+from eqsat.ir.ops.contraction import PRECISION
 from eqsat.ir.types import TensorType, as_tensor
 
 Match = Sequence[TensorType | Operation]  # one entry for each of `Rewrite.matched`
@@ -104,6 +106,8 @@ class Application(Bindings):
             self._match_value(term.shape, type.shape)
 
     def match_attributes(self, term: Apply, found: Operation) -> None:
+        if found.op in WITH_PRECISION:
+            self.precisions.add(found.attrs["precision"])
         if term.head in self.rewrite.families:
             self._bind(term.head, found.op)
             attrs = dict(found.attrs)
@@ -116,7 +120,11 @@ class Application(Bindings):
             if attribute.optional and attribute.name not in patterns:
                 # A rule that omits an attribute must neither drop it nor mix two values of it.
                 value = found.attrs[attribute.name]
-                self.require(term.head in self.rewrite.built_heads or value == attribute.default)
+                is_precision = attribute is PRECISION
+                heirs = WITH_PRECISION if is_precision else {term.head}
+                self.require(bool(heirs & self.rewrite.built_heads) or value == attribute.default)
+                if is_precision and self._rule.requires_fast_math:
+                    continue  # it may mix precisions, and builds with the highest
                 carried = self.carried.setdefault(term.head, {})
                 self.require(carried.setdefault(attribute.name, value) == value)
 

@@ -9,11 +9,12 @@ from weakref import WeakKeyDictionary
 from eqsat.dsl.functions import FUNCTIONS, NAMED_VALUES, OPERATORS, splat, truth
 from eqsat.dsl.rewrite import Apply, Constant, Number, Rewrite, Term, Variable
 from eqsat.dsl.syntax.tree import Expr, Form
-from eqsat.dsl.terms import WITH_SCALAR, TermReader
+from eqsat.dsl.terms import WITH_PRECISION, WITH_SCALAR, TermReader
 from eqsat.errors import Error
 from eqsat.ir.graph import Attrs
 from eqsat.ir.literal import Literal
 from eqsat.ir.ops import OPS
+from eqsat.ir.ops.contraction import PRECISIONS
 from eqsat.ir.types import TensorType
 from eqsat.reference.folding import fold
 
@@ -40,6 +41,7 @@ class Bindings:
         self.values: dict[str, Any] = dict(NAMED_VALUES)
         # Attributes that the pattern does not spell out, by op or family variable.
         self.carried: dict[str, dict[str, Any]] = {}
+        self.precisions: set[str] = set()  # of the contractions that the pattern matched
 
     def value(self, expr: Expr, convert: Callable[[Any], Any] = lambda value: value) -> Any:
         try:
@@ -55,6 +57,10 @@ class Bindings:
     def operation(self, term: Apply) -> Operation:
         op = self.values[term.head] if term.head in self.rewrite.families else term.head
         given = {name: self.value(expr) for name, expr in term.attributes}
+        if term.head in WITH_PRECISION:
+            # Elementwise products and sums have full precision, so a dot made of those alone does.
+            highest = max(self.precisions, key=PRECISIONS.index, default=PRECISIONS[-1])
+            given.setdefault("precision", highest)
         try:
             return Operation(op, OPS[op].bind(self.carried.get(term.head, {}) | given))
         except Error as error:

@@ -9,7 +9,7 @@ from eqsat.dsl.rewrite import Apply, Constant, Number, Term, Variable
 from eqsat.dsl.syntax.tree import Expr, Form
 from eqsat.errors import Error, count, suggest
 from eqsat.ir.ops import ELEMENTWISE, OPS, VIEWS, with_trait
-from eqsat.ir.ops.contraction import COMBINERS
+from eqsat.ir.ops.contraction import COMBINERS, PRECISION
 from eqsat.ir.ops.definition import Trait
 from eqsat.ir.types import DType, Kind
 
@@ -31,6 +31,7 @@ ELEMENT_TYPES = {
 }
 # Ops whose second operand is a scalar with the element type of the first.
 WITH_SCALAR = frozenset(["reduce", "reduce_window", "pad"])
+WITH_PRECISION = frozenset(name for name, op in OPS.items() if PRECISION in op.attributes)
 _INFIX = {"+": "add", "-": "subtract", "*": "multiply", "/": "divide", "%": "remainder"}
 _SPELLINGS = {str(OPS[op].mlir).partition(".")[2]: op for op in NAMEABLE} | {
     op: op for op in NAMEABLE

@@ -1,6 +1,7 @@
 import pytest
 
 import eqsat
+from eqsat.ir.literal import Literal
 from eqsat.ir.types import DType
 from programs import assert_consistent, build, ops, small_integers, splat, tensor
 
@@ -83,6 +84,42 @@ def test_an_attribute_that_a_rule_does_not_mention_is_never_lost(rules, attribut
     assert attribute.items() <= dict(dot.attrs).items()
     as_product = rules("rule r: dot(x, y, batch=([0, 1], [0, 1])) => x * y if rank(result) == 2")
     assert fires(program(), as_product) and not fires(program(**attribute), as_product)
+
+
+VECTORS = "([], []), ([0], [0])"
+
+
+@pytest.mark.parametrize(
+    ("pattern", "inner", "outer", "built"),
+    [
+        ("dot(dot(x, y), z)", "HIGH", "HIGH", "HIGH"),
+        ("dot(dot(x, y), z)", "HIGHEST", "DEFAULT", "HIGHEST"),
+        ("dot(dot(x, y), z)", "DEFAULT", "HIGH", "HIGH"),
+        ("dot(dot(x, y), z)", "DEFAULT", "DEFAULT", "DEFAULT"),
+        ("dot(dot(x, y, precision=_), z, precision=_)", "HIGHEST", "HIGH", "HIGHEST"),
+    ],
+)
+def test_a_new_dot_has_the_highest_precision_matched(rules, pattern, inner, outer, built):
+    def body(b, x, y, z):
+        xy = b.add("dot", x, y, batch=((), ()), contract=((), ()), precision=inner)
+        return b.add("dot", xy, z, batch=((), ()), contract=((1,), (0,)), precision=outer)
+
+    module = build(body, *[tensor(64)] * 3)
+    rule = f"{pattern} => x * broadcast(dot(y, z, {VECTORS}), shape(x), [])"
+    better = eqsat.optimize(module, rules(f"rule r requires fast_math: {rule}"), fast_math=True)
+    (dot,) = (node for node in better.module.entry.body.nodes if node.op == "dot")
+    assert dot.attrs["precision"] == built
+    assert bool(fires(module, rules(f"rule r: {rule}"))) == (inner == outer or "=_" in pattern)
+
+
+def test_a_dot_made_of_elementwise_products_has_full_precision(rules):
+    def body(b, x, y):
+        zero = b.constant(Literal(tensor(), 0))
+        return b.add("reduce", b.add("multiply", x, y), zero, axes=(0,), combiner="add")
+
+    mine = rules(f'rule r: reduce(x * y, 0, [0], "add") => dot(x, y, {VECTORS})')
+    better = eqsat.optimize(build(body, tensor(8), tensor(8)), mine, cost="size").module
+    assert better.entry.body.nodes[-1].attrs["precision"] == "HIGHEST"
 
 
 def test_a_guard_without_a_value_skips_the_match_and_is_counted(rules):

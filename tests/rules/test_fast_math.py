@@ -46,6 +46,10 @@ def convolve(x, w):
     return x.op("convolution", w, feature_groups=1, batch_groups=1, **axes, **window)
 
 
+def precisely(x, y):
+    return x.op("dot", y, batch=((), ()), contract=((1,), (0,)), precision="HIGHEST")
+
+
 BIG, SMALL = near(4e4), near(1e-3)
 IN_RANGE = {
     "mean": (lambda x: total(x / 64, 1), [BIG]),
@@ -169,6 +173,20 @@ def test_a_sum_of_all_differences_takes_no_table(traced):
 
 def test_added_constants_merge_where_no_digit_is_lost(traced):
     assert ops(traced(lambda x: x + 2 - 0.5 + 7.1, M).module).count("add") == 1
+
+
+@pytest.mark.parametrize(
+    "function",
+    [
+        lambda a, b, v: total(precisely(a, b) * along(1, v, a), 1),
+        lambda a, b, v: total(precisely(a, b) * a, 0, 1),
+        lambda a, b, v: precisely(eye(a) - outer(v, v), a),
+        lambda a, b, v: mm(precisely(a, b), v),
+    ],
+)
+def test_no_dot_loses_precision(traced, function):
+    better = traced(function, M, M, V).module
+    assert {n.attrs["precision"] for n in better.entry.body.nodes if n.op == "dot"} == {"HIGHEST"}
 
 
 def penalty(v):
