@@ -18,6 +18,7 @@ Group = tuple[list[Token], list[Token]]  # values and their types
 
 # They allow a compiler more than one answer, among them the exact one.
 _LICENCES = ("fastmath<", "overflow<", "exact", "nneg")
+_DEFAULT_ROUNDING = "to_nearest_even"
 _IREE = {"util.call": "func.call", "util.return": "func.return"}
 _CLASSIFIERS = ("math.isnan", "math.isinf", "math.isfinite")
 
@@ -44,12 +45,13 @@ def _as_func(token: Token) -> Token:
     return token.update(value=_IREE[token]) if token in _IREE else token
 
 
-def _applying(name: Token, types: list[Token], order: Sequence[int]) -> Block:
+def _applying(name: Token, attributes: Any, types: list[Token], order: Sequence[int]) -> Block:
     """The body that `{ arith.addf }` stands for."""
     scalars = [type.update(value=element_of(type)) for type in types]
     values = [name.update("VALUE", f"%{index}") for index in range(len(types) + 1)]
     signature = Signature([scalars[index] for index in order], scalars[-1:])
     applied = Operation(name.value, name, [values[index] for index in order], signature)
+    applied.attributes = attributes if isinstance(attributes, dict) else {}
     applied.results = [(values[-1], 1)]
     end = Operation("linalg.yield", name, values[-1:], Signature(scalars[-1:], []))
     return Block(name, list(zip(values, scalars, strict=False)), [applied, end])
@@ -59,7 +61,8 @@ def _applying(name: Token, types: list[Token], order: Sequence[int]) -> Block:
 class LinalgBuilder(TreeBuilder):
     def pretty(self, token: Token, items: list[Any], signature: Signature) -> Operation:
         if token.startswith(("arith.", "math.")):
-            items = [x for x in items if not (isinstance(x, Token) and x.startswith(_LICENCES))]
+            ignored = (*_LICENCES, _DEFAULT_ROUNDING)
+            items = [x for x in items if not (isinstance(x, Token) and x.startswith(ignored))]
         if signature.operands is None:
             types = signature.results
             if token == "math.fpowi":
@@ -101,6 +104,10 @@ class LinalgBuilder(TreeBuilder):
         ins, outs, rest, body, results = parts
         return self.structured(token, [attributes], ins, outs, None, rest, body, results)
 
+    def elementwise(self, token: Token, *parts: Any) -> Operation:
+        *items, ins, outs, results = parts
+        return self.structured(token, items, ins, outs, None, None, None, results)
+
     def structured(self, token: Token, items: list[Any], *parts: Any) -> Operation:
         if not token.startswith("linalg."):
             raise unknown_syntax(token)
@@ -114,9 +121,8 @@ class LinalgBuilder(TreeBuilder):
         operation = self.pretty(token, [*items, *values, *outs[0], axes, rest], signature)
         if not body and token in ("linalg.map", "linalg.reduce") and operation.attributes:
             name: Any = next(iter(operation.attributes))
-            del operation.attributes[name]
             order = (len(types), 0) if token == "linalg.reduce" else range(len(types))
-            body = _applying(name, types + outs[1], order)
+            body = _applying(name, operation.attributes.pop(name), types + outs[1], order)
         operation.regions = [body] if body else []
         return operation
 

@@ -14,9 +14,6 @@ from eqsat.frontends.onnx.schemas import OLDEST_OPSET, is_outdated, opsets_of
 from eqsat.frontends.onnx.tensors import read_tensor
 from eqsat.ir.building.constants import LARGEST_SMALL_CONSTANT
 
-# From before these opsets, the version converter changes what the op computes.
-_CONVERTIBLE_FROM = {"Upsample": 11, "Resize": 11, "Scan": 9}
-
 
 def upgraded(model: ModelProto, path: Path | None) -> ModelProto:
     """The model itself if none of its ops has changed since its opset."""
@@ -24,13 +21,14 @@ def upgraded(model: ModelProto, path: Path | None) -> ModelProto:
     outdated = {node.op_type for node in nested_nodes(model.graph) if is_outdated(node, opsets)}
     if not outdated:
         return model
-    if blocking := sorted(op for op in outdated if opsets[""] < _CONVERTIBLE_FROM.get(op, 0)):
-        raise Error(
-            f"{blocking[0]} needs opset {OLDEST_OPSET} or later, and the model has opset "
-            f"{opsets['']}; export it again"
-        )
+    if "Scan" in outdated and opsets[""] == 8:  # the converter drops its batch axis
+        raise Error("Scan needs opset 9 or later, and the model has opset 8; export it again")
     weights = _take_weights(model.graph)
     _embed_external_data(model.graph, path)
+    # With typed outputs the converter validates its result, and then rejects the f32 constants
+    # that it gave to a Clip or a Pad of another type. eqsat infers and checks the types itself.
+    for output in model.graph.output:
+        output.ClearField("type")
     try:
         _check(model)  # the converter trusts its input
         converted = version_converter.convert_version(model, OLDEST_OPSET)
@@ -45,8 +43,18 @@ def upgraded(model: ModelProto, path: Path | None) -> ModelProto:
             f"onnx's version converter cannot take it from opset {opsets['']} to {OLDEST_OPSET}: "
             + " ".join(str(error).split())
         ) from None
+    if opsets[""] == 10:
+        _restore_nearest_mode(converted.graph)
     converted.graph.initializer.extend(weights)
     return converted
+
+
+def _restore_nearest_mode(graph: GraphProto) -> None:
+    """The converter makes every Resize of opset 10 round down, even where it shrinks an axis."""
+    for node in nested_nodes(graph):
+        for attribute in node.attribute:
+            if (node.op_type, attribute.name) == ("Resize", "nearest_mode"):
+                attribute.s = b""
 
 
 def _take_weights(graph: GraphProto) -> list[TensorProto]:

@@ -119,3 +119,20 @@ func.func @lookup(%table: !big, %rows: tensor<3xi32>) -> tensor<3x6xf32> {
   } -> tensor<3x6xf32>
   return %1 : tensor<3x6xf32>
 }
+
+func.func @attributes(%x: !m, %y: !m, %b: tensor<2x3xi1>, %i: tensor<3xi32>, %n: tensor<i32>)
+    -> (tensor<2x3xi1>, tensor<i32>, !m, tensor<2x3xf16>) {
+  %0 = linalg.map { arith.cmpf {predicate = 4 : i64} } ins(%x, %y : !m, !m) outs(%b : tensor<2x3xi1>)
+  %1 = linalg.reduce { arith.addi {overflowFlags = #arith.overflow<none>} } ins(%i : tensor<3xi32>) outs(%n : tensor<i32>) dimensions = [0] {some.note}
+  %2 = linalg.map { arith.addf {fastmath = #arith.fastmath<fast>} } ins(%x, %y : !m, !m) outs(%x : !m)
+  %3 = arith.truncf %x to_nearest_even : !m to tensor<2x3xf16>
+  return %0, %1, %2, %3 : tensor<2x3xi1>, tensor<i32>, !m, tensor<2x3xf16>
+}
+
+func.func @elementwise(%x: tensor<3x2xi32>, %y: tensor<3xi32>, %out: tensor<2x3xi32>, %f: !m) -> (tensor<2x3xi32>, !m) {
+  %0 = linalg.elementwise kind=#linalg.elementwise_kind<max_unsigned>
+      indexing_maps = [affine_map<(i, j) -> (j, i)>, affine_map<(i, j) -> (j)>, affine_map<(i, j) -> (i, j)>]
+      ins(%x, %y : tensor<3x2xi32>, tensor<3xi32>) outs(%out : tensor<2x3xi32>) -> tensor<2x3xi32>
+  %1 = linalg.elementwise kind=#linalg.elementwise_kind<sin> ins(%f : !m) outs(%f : !m) -> !m
+  return %0, %1 : tensor<2x3xi32>, !m
+}

@@ -62,7 +62,7 @@ def started_from(number, text):
         ("dot", ["k, i", "j, k", "i, j"], ["dot"]),
         ("dot", ["i, j, k", "k, j", "i"], ["dot"]),
         ("dot", ["i, j, k", "i", "i, j"], ["broadcast", "multiply", "reduce"]),
-        ("max", ["i, j, k", "", "i, k, 0"], ["reduce", "reshape"]),
+        ("max", ["i, j, k", "", "i, k, 0"], ["reduce", "maximum", "reshape"]),
         ("last", ["i, j, k", "i, j, k", "i, j, k"], ["subtract"]),
     ],
 )
@@ -113,6 +113,18 @@ def test_one_output_may_reduce_while_another_does_not():
     assert_gives(text, arrays, (np.exp(x), start + np.exp(x).sum(1)))
     with pytest.raises(eqsat.Error, match="must each be a plain reduction"):
         eqsat.parse(text.replace("yield %t", "yield %u"))
+
+
+def test_a_body_may_wrap_its_scalars_in_tensors():
+    """As stablehlo-legalize-to-linalg leaves a reduction."""
+    body = """%t = tensor.from_elements %a : tensor<f32>
+      %s = tensor.extract %t[] : tensor<f32>
+      %u = arith.addf %s, %b : f32
+      linalg.yield %u : f32"""
+    arrays = [np.ones((2, 3), "f4"), np.float32([3, 4])]
+    text = generic("ij", ["i, j", "i"], arrays, body)
+    assert "reduce" in ops(eqsat.parse(text))
+    assert_gives(text, arrays, np.float32([6, 7]))
 
 
 def test_loops_without_trips_leave_the_output():

@@ -47,6 +47,11 @@ FUNCTIONS = {
         np.arange(2)[:, None] - np.arange(3),
     ),
     "lookup": lambda table, rows: table[abs(rows), ::-1],
+    "attributes": lambda x, y, _, i, n: (x < y, n + i.sum(), x + y, x),
+    "elementwise": lambda x, y, _, f: (
+        np.maximum(x.T.view("u4"), y.view("u4")).view("i4"),
+        np.sin(f),
+    ),
 }
 
 
@@ -167,3 +172,23 @@ def test_older_forms_are_read():
     }"""
     x = integers(6)
     assert_gives(eqsat.parse(text, shapes=[(6,)]), [x], -x.reshape(3, 2))
+
+
+@pytest.mark.parametrize(
+    "operands", ["%x to [%low, %high]", "%x to [%low, %high] fastmath<nnan>", "%x, %low, %high"]
+)
+def test_clampf_has_its_bounds_in_brackets(operands):
+    text = f"""func.func @main(%x: f32, %low: f32, %high: f32) -> f32 {{
+      %0 = math.clampf {operands} : f32
+      return %0 : f32
+    }}"""
+    for x, want in (-5, 1), (1.5, 1.5), (5, 2):
+        assert_gives(text, np.float32([x, 1, 2]), want)
+
+
+def test_fma_rounds_once_in_f64():
+    text = """func.func @main(%x: f64, %y: f64) -> f64 {
+      %0 = math.fma %x, %x, %y : f64
+      return %0 : f64
+    }"""
+    assert eqsat.interpret(eqsat.parse(text), *np.float64([1 + 2**-30, -1 - 2**-29])) == 2**-60

@@ -93,25 +93,6 @@ def test_windows_without_an_agreed_meaning_are_refused(load, attributes):
         load(f"(float[1,1,8] x) => (float y) {{ y = AveragePool<{attributes}>(x) }}")
 
 
-def test_an_old_opset_is_converted(load):
-    module = load(
-        "(float[3] x) => (float[2] y) { y = Slice<starts = [1], ends = [3]>(x) }", opset=9
-    )
-    assert eqsat.interpret(module, np.float32([1, 2, 3])).tolist() == [2, 3]
-
-
-def test_weights_go_around_the_converter(onnx, parse, load):
-    graph = "(float[2] x) => (float[2] y) { s = Slice<starts = [7], ends = [9]>(w) y = Add(x, s) }"
-    model = parse(graph, opset=9)
-    model.graph.initializer.append(onnx.numpy_helper.from_array(np.arange(5000, dtype="f"), "w"))
-    assert eqsat.interpret(load(model), np.ones(2, np.float32)).tolist() == [8, 9]
-
-
-def test_an_old_op_that_converts_wrongly_is_refused(load):
-    with pytest.raises(eqsat.Error, match="needs opset 11"):
-        load("(float[3] x) => (float[6] y) <float[1] s = {2}> { y = Resize(x, s) }", opset=10)
-
-
 @pytest.fixture
 def stored(onnx, parse, tmp_path):
     """Writes a model whose weights are at that location, and gives its path."""

@@ -5,9 +5,11 @@ from __future__ import annotations
 import math
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from functools import partial
 from typing import Any, TypeAlias
 
 from eqsat.errors import Error
+from eqsat.frontends.linalg.nests.accumulators import accumulated, is_neutral, unrounded
 from eqsat.frontends.linalg.nests.affine import Linear
 from eqsat.frontends.linalg.nests.bodies import evaluate
 from eqsat.frontends.linalg.nests.loops import Loops, Value, Varying
@@ -82,13 +84,13 @@ class Reductions:
         loops = tuple(dict.fromkeys(value.loops + output.reduced))
         x = self.loops.over(value, loops)
         axes = tuple(axis for axis, loop in enumerate(loops) if loop not in output.kept)
-        is_scalar = initial and not initial.loops
-        start = initial.tensor if initial and is_scalar else identity(combiner, x)
-        reduced = x.op("reduce", start, axes=axes, combiner=combiner)
-        result = Varying(reduced, tuple(loop for loop in loops if loop in output.kept))
-        if not initial or is_scalar:
-            return result
-        return self.loops.map(lambda a, b: a.op(combiner, b), initial, result)
+        kept = tuple(loop for loop in loops if loop in output.kept)
+        if not initial or is_neutral(combiner, initial.tensor):
+            start = initial.tensor if initial else identity(combiner, x)
+            return Varying(x.op("reduce", start, axes=axes, combiner=combiner), kept)
+        x = unrounded(combiner, x)
+        reduced = x.op("reduce", identity(combiner, x), axes=axes, combiner=combiner)
+        return self.loops.map(partial(accumulated, combiner), initial, Varying(reduced, kept))
 
     def _dot(self, product: int, output: Output) -> Varying | None:
         node = self.body.nodes[product]
@@ -107,7 +109,7 @@ class Reductions:
         free = [loop for loop in x.loops + y.loops if loop not in shared]
         dot = x.tensor.op("dot", y.tensor, batch=pairs[0], contract=pairs[1])
         result = Varying(dot, (*batch, *free))
-        if is_zero(output.initial.tensor):
+        if is_neutral("add", output.initial.tensor):
             return result
         return self.loops.map(Tensor.__add__, output.initial, result)
 
@@ -186,8 +188,3 @@ class Reductions:
         initial = [self.loops.over(output.initial, output.kept) for output in carried]
         final = iter(repeat(trips, step, initial, *map(by_trip, inputs)))
         return [Varying(next(final), o.kept) if o.reduced else o.initial for o in self.outputs]
-
-
-def is_zero(x: Tensor) -> bool:
-    """Adding it to a sum that starts from +0.0 changes nothing."""
-    return x.literal is not None and not x.literal.data.any()

@@ -17,6 +17,7 @@ from eqsat.frontends.linalg.nests.structured import (
 from eqsat.frontends.linalg.scalars.arith import Function, apply
 from eqsat.frontends.linalg.scalars.signless import View, cast, signed, unsigned
 from eqsat.ir.axes import check_axes, inverse, is_permutation, other_axes
+from eqsat.ir.building.derived import logarithm
 from eqsat.ir.building.reductions import softmax
 from eqsat.ir.building.tensor import Tensor
 from eqsat.ir.types import DType
@@ -93,13 +94,22 @@ def _map(site: OpContext) -> list[int]:
     return read_structured(site, maps)
 
 
-def _elementwise(function: Function, arity: int) -> Reader:
-    def read_op(site: OpContext) -> list[int]:
-        if take_operands(site, arity)[-1].dtype is DType.i1 and function != "select":
-            raise Error("is not supported on i1")
-        return read_structured(site, _identities(site), lambda *xs: apply(function, *xs[:-1]))
+def _elementwise(site: OpContext, kind: str | None = None) -> list[int]:
+    """`linalg.elementwise` has its kind as an attribute, and the others in their name."""
+    given = kind or site.take("kind")
+    if (kind := kind or read.enum_case(given)) not in _ELEMENTWISE:
+        raise read.wrong(given, "an elementwise function")
+    function, arity = _ELEMENTWISE[kind]
+    if take_operands(site, arity)[-1].dtype is DType.i1 and kind != "select":
+        raise Error("is not supported on i1")
+    maps = take_maps(site) if "indexing_maps" in site.attributes else _identities(site)
+    return read_structured(site, maps, lambda *xs: apply(function, *xs[:-1]))
 
-    return read_op
+
+def _on_unsigned(op: str, x: Tensor, y: Tensor) -> Tensor:
+    if x.dtype.is_float:
+        raise Error(f"is not defined on {x.dtype}")
+    return unsigned(x).op(op, unsigned(y)).convert(x.dtype)
 
 
 def _contraction(equation: str | None) -> Reader:
@@ -150,28 +160,36 @@ _CONTRACTIONS = {
     "quantized_matmul": "mk,kn,,->mn",
     "quantized_batch_matmul": "bmk,bkn,,->bmn",
 }
+_ALIKE = "abs acos acosh asin asinh atan atanh ceil cos erf exp floor log log1p log2 rsqrt sin sqrt"
 _UNARY: dict[str, Function] = {
-    **{name: name for name in ("abs", "ceil", "erf", "exp", "floor", "log", "rsqrt", "sqrt")},
-    "tanh": "tanh",
+    **{name: name for name in f"{_ALIKE} tan tanh".split()},
+    "log10": partial(logarithm, 10),
     "negf": "negate",
     "round": "round_nearest_afz",
     "square": lambda x: x * x,
     "reciprocal": lambda x: 1 / x,
 }
-_BINARY = {
+_BINARY: dict[str, Function] = {
     "add": "add",
     "sub": "subtract",
     "mul": "multiply",
     "div": "divide",
-    "max": "maximum",
-    "min": "minimum",
+    "div_unsigned": partial(_on_unsigned, "divide"),
+    "max_signed": "maximum",
+    "min_signed": "minimum",
+    "max_unsigned": partial(_on_unsigned, "maximum"),
+    "min_unsigned": partial(_on_unsigned, "minimum"),
     "powf": "power",
+}
+_ELEMENTWISE: dict[str, tuple[Function, int]] = {
+    **{kind: (function, 1) for kind, function in _UNARY.items()},
+    **{kind: (function, 2) for kind, function in _BINARY.items()},
+    "select": ("select", 3),
 }
 _OPS: dict[str, Reader] = {
     **{name: _contraction(equation) for name, equation in _CONTRACTIONS.items()},
-    **{name: _elementwise(function, 1) for name, function in _UNARY.items()},
-    **{name: _elementwise(function, 2) for name, function in _BINARY.items()},
-    "select": _elementwise("select", 3),
+    **{kind.removesuffix("_signed"): partial(_elementwise, kind=kind) for kind in _ELEMENTWISE},
+    "elementwise": _elementwise,
     "generic": _generic,
     "index": read_index,
     "fill": partial(_copy, is_fill=True),

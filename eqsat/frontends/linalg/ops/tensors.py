@@ -38,6 +38,11 @@ def _splat(site: OpContext) -> int:
     return filled(scalar, shape).value
 
 
+def _from_elements(site: OpContext) -> int:
+    """A scalar is a tensor of rank 0 already, also within a body."""
+    return from_elements(site) if written_shape(site) else _splat(site)
+
+
 def _generated(site: OpContext, shape: Ints) -> Tensor:
     """What its body yields at each index: a scalar if that is always the same."""
     loops, axes = Loops(site.builder, shape), tuple(range(len(shape)))
@@ -106,7 +111,7 @@ READERS: dict[str, Reader] = {
     "tensor.empty": _empty,
     "tensor.splat": _splat,
     "tensor.generate": _generate,
-    "tensor.from_elements": from_elements,
+    "tensor.from_elements": _from_elements,
     "tensor.pad": _pad,
     "tensor.concat": lambda site: site.add("concatenate", axis=site.integer("dim")),
     "tensor.collapse_shape": _collapse,

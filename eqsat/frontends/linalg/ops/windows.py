@@ -8,7 +8,7 @@ from collections.abc import Mapping, Sequence
 from functools import partial
 
 from eqsat.errors import Error
-from eqsat.frontends.linalg.nests.reductions import is_zero
+from eqsat.frontends.linalg.nests.accumulators import accumulated, is_neutral, unrounded
 from eqsat.frontends.linalg.nests.structured import describe, take_operands
 from eqsat.frontends.linalg.scalars.signless import cast
 from eqsat.frontends.linalg.splats import uniform
@@ -92,7 +92,7 @@ def _convolution(layouts: Sequence[str], site: OpContext) -> int:
     )
     order = "".join(letter for letter in f"ngf{_SPACE}" if letter in sizes)
     result = _arranged(result.reshape(*map(sizes.__getitem__, order)), order, layouts[2])
-    return (result if is_zero(uniform(out) or out) else out + result).value
+    return (result if is_neutral("add", uniform(out) or out) else out + result).value
 
 
 def _pooling(layout: str, combiner: str, site: OpContext) -> int:
@@ -104,16 +104,17 @@ def _pooling(layout: str, combiner: str, site: OpContext) -> int:
     def by_axis(values: Ints) -> Ints:
         return tuple(values[space.index(letter)] if letter in space else 1 for letter in layout)
 
-    scalar = uniform(out)
-    result = reduce_window(
+    pool = partial(
+        reduce_window,
         combiner,
-        image,
-        scalar or identity(combiner, out),
         window=by_axis(window.shape),
         stride=by_axis(strides),
         window_dilation=by_axis(dilations),
     )
-    return (result if scalar else out.op(combiner, result)).value
+    if is_neutral(combiner, start := uniform(out) or out):
+        return pool(image, start).value
+    image = unrounded(combiner, image)
+    return accumulated(combiner, out, pool(image, identity(combiner, image))).value
 
 
 def _layouts(name: str) -> list[str]:

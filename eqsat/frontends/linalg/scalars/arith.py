@@ -46,8 +46,17 @@ def apply(function: Function, first: Tensor, *others: Tensor) -> Tensor:
     return first.op(function, *others) if isinstance(function, str) else function(first, *others)
 
 
+def _take_rounding_mode(site: OpContext) -> None:
+    if site.integer("roundingmode", default=0):
+        raise Error("the only supported rounding mode is to_nearest_even")
+
+
 def on_floats(function: Function, arity: int = 1) -> Reader:
-    return lambda site: apply(function, *operands(site, arity, Kind.FLOAT)).value
+    def read_op(site: OpContext) -> int:
+        _take_rounding_mode(site)
+        return apply(function, *operands(site, arity, Kind.FLOAT)).value
+
+    return read_op
 
 
 def on_integers(function: Function, arity: int = 2, view: View = signed) -> Reader:
@@ -109,6 +118,7 @@ def _select(site: OpContext) -> int:
 def _cast(source: Kind, target: Kind, view: View = signed) -> Reader:
     def read_op(site: OpContext) -> int:
         site.take("nonNeg", default=None)
+        _take_rounding_mode(site)
         (x,) = operands(site, 1, source)
         if site.dtype.kind not in target:
             raise Error(f"cannot give {site.dtype}")
@@ -168,7 +178,7 @@ _OPS: dict[str, Reader] = {
     **{name: on_integers(function) for name, function in _SIGNED.items()},
     **{name: on_integers(function, view=unsigned) for name, function in _UNSIGNED.items()},
     **{f"{op}i": _bitwise(op) for op in ("and", "or", "xor")},
-    **dict.fromkeys(["extf", "truncf"], _cast(Kind.FLOAT, Kind.FLOAT)),
+    **dict.fromkeys(["extf", "truncf", "convertf"], _cast(Kind.FLOAT, Kind.FLOAT)),
     **dict.fromkeys(["extsi", "trunci", "index_cast"], _cast(Kind.BITS, Kind.BITS)),
     **dict.fromkeys(["extui", "index_castui"], _cast(Kind.BITS, Kind.BITS, unsigned)),
     "sitofp": _cast(Kind.BITS, Kind.FLOAT),

@@ -29,19 +29,13 @@ def _integer_power(site: OpContext) -> int:
     return (n & 1).equals(1).select(copy_sign(power, x), power).value
 
 
-def _fma(x: Tensor, y: Tensor, z: Tensor) -> Tensor:
-    if x.dtype is DType.f64:
-        raise Error("is not supported on f64, since the product would be rounded")
-    return (x.convert(DType.f64) * y.convert(DType.f64) + z.convert(DType.f64)).convert(x.dtype)
-
-
 def _counting(count: Function) -> Reader:
     return lambda site: apply(count, *operands(site, 1, Kind.INTEGER)).value
 
 
 _ALIKE = """
-acos acosh asin asinh atan atanh cbrt ceil cos cosh erf erfc exp expm1 floor log log1p rsqrt sin
-sinh sqrt tan tanh
+acos acosh asin asinh atan atanh cbrt ceil cos cosh erf erfc exp exp2 expm1 floor log log1p log2
+rsqrt sin sinh sqrt tan tanh
 """
 _UNARY: dict[str, Function] = {
     **{name: name for name in _ALIKE.split()},
@@ -49,8 +43,6 @@ _UNARY: dict[str, Function] = {
     "round": "round_nearest_afz",
     "roundeven": "round_nearest_even",
     "trunc": truncate,
-    "exp2": lambda x: x.like(2).op("power", x),
-    "log2": partial(logarithm, 2),
     "log10": partial(logarithm, 10),
     "isnan": Tensor.is_nan,
     "isinf": "is_inf",
@@ -62,7 +54,7 @@ _OPS: dict[str, Reader] = {
     "powf": on_floats("power", 2),
     "copysign": on_floats(copy_sign, 2),
     "clampf": on_floats(lambda x, low, high: low.op("clamp", x, high), 3),
-    "fma": on_floats(_fma, 3),
+    "fma": on_floats("fma", 3),
     "fpowi": _integer_power,
     "ipowi": on_integers("power"),
     "absi": on_integers("abs", 1),

@@ -9,6 +9,7 @@ from typing import Any
 
 from eqsat.errors import Error
 from eqsat.frontends.onnx.ops.operands import Table, choose
+from eqsat.frontends.onnx.scope import GraphScope
 from eqsat.frontends.onnx.tensors import element_type
 from eqsat.ir.building.derived import broadcast_together, broadcasting
 from eqsat.ir.building.tensor import Tensor
@@ -61,14 +62,20 @@ def _sign(x: Tensor) -> Tensor:
     return (x > 0).convert(x.dtype) if x.dtype.kind is Kind.UNSIGNED else x.op("sign")
 
 
+def _is_exact_in_f32(x: Tensor) -> bool:
+    """Rounding an exponent could make it an integer, or change its parity."""
+    if x.dtype.accumulator is DType.f32 or not x.literal:
+        return x.dtype.accumulator is DType.f32
+    values = x.literal.data.astype(float)
+    return bool((abs(values) < 1 << 24).all() and (values.astype("float32") == values).all())
+
+
 def _power(x: Tensor, y: Tensor) -> Tensor:
     """The exponent may have another type than the base."""
     if x.dtype is y.dtype:
         return broadcasting("power", x, y)
     common = DType.f64 if x.dtype.is_float or y.dtype.is_float else DType.i64
-    # A float holds the parity of small integers only.
-    small = y.literal is not None and abs(y.literal.data.astype(float)).max() < 1 << 24
-    if x.dtype.accumulator is DType.f32 and (small or y.dtype.accumulator is DType.f32):
+    if x.dtype.accumulator is DType.f32 and _is_exact_in_f32(y):
         common = DType.f32
     return broadcasting("power", x.convert(common), y.convert(common)).convert(x.dtype)
 
@@ -90,9 +97,10 @@ def _shift(x: Tensor, y: Tensor, *, direction: str) -> Tensor:
 
 
 def _clip(x: Tensor, low: Tensor | None = None, high: Tensor | None = None) -> Tensor:
+    """onnx's version converter gives bounds of f32, whatever the type of `x`."""
     for op, bound in (("maximum", low), ("minimum", high)):
         if bound:
-            x = x.op(op, x.like(bound.reshape()))
+            x = x.op(op, x.like(bound.reshape().convert(x.dtype)))
     return x
 
 
@@ -111,11 +119,12 @@ def _dropout(
     rate: Tensor | None = None,
     training: bool = False,
     *,
+    scope: GraphScope,
     ratio: float = 0,
     seed: int = 0,
 ) -> list[Tensor]:
-    if training:
-        raise Error("training mode is not supported")
+    if training and not (rate and scope.computed(rate) == 0):
+        raise Error("training mode is supported only with a constant ratio of 0")
     return [x, x.full(True, x.shape, DType.i1)]
 
 
@@ -127,6 +136,12 @@ def _softplus(x: Tensor) -> Tensor:
     """Without the overflow of log(exp(x) + 1)."""
     wide = x.widened()
     return (relu(wide) + (-abs(wide)).op("exp").op("log1p")).convert(x.dtype)
+
+
+def _shrink(x: Tensor, *, bias: float, lambd: float) -> Tensor:
+    """The attributes keep their fractions for integers too."""
+    y = x.widened() if x.dtype.is_float else x.convert(DType.f64)
+    return (y < -lambd).select(y + bias, (y > lambd).select(y - bias, 0)).convert(x.dtype)
 
 
 OPS: Table = {
@@ -152,5 +167,6 @@ OPS: Table = {
     "Relu": relu,
     "LeakyRelu": lambda x, *, alpha: (x < 0).select(x * alpha, x),
     "PRelu": lambda x, slope: (x < 0).select(x * slope.broadcast_to(x.shape), x),
+    "Shrink": _shrink,
     "Softplus": _softplus,
 }

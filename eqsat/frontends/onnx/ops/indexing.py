@@ -74,7 +74,7 @@ def _scatter_elements(
 def _slice_numbers(x: Tensor, indices: Tensor, batch_rank: int) -> tuple[Tensor, dict[str, Any]]:
     """The same for index vectors along the last axis, which pick slices."""
     last, end = len(indices.shape) - 1, batch_rank + indices.shape[-1]
-    if not 0 <= batch_rank < end <= len(x.shape):
+    if not 0 <= batch_rank <= end <= len(x.shape):
         raise Error(f"{indices.type} cannot index {x.type}")
     batch, picked = tuple(range(batch_rank)), tuple(range(batch_rank, end))
     extents = indices.table(np.array(x.shape[batch_rank:end])).broadcast(indices.shape, [last])

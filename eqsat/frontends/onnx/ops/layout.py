@@ -103,7 +103,8 @@ def _pad(
     for axis, before, after in zip(chosen, pads, pads[len(chosen) :], strict=False):
         low[axis], high[axis] = before, after
     if mode == "constant":
-        fill = value.reshape() if value else x.full(0)
+        # onnx's version converter gives a value of f32, whatever the type of `x`.
+        fill = value.reshape().convert(x.dtype) if value else x.full(0)
         return x.pad(fill, tuple(low), tuple(high))
     for axis, (before, after) in enumerate(zip(low, high, strict=True)):
         if before or after:

@@ -30,8 +30,13 @@ def _gemm(
     if len(b.shape) != 2 or not a.shape:
         raise Error(f"cannot multiply {a.type} by {b.type}")
     axes = (max(len(a.shape) - (2 if transA else 1), 0),), (1 if transB else 0,)
-    product = _scaled(a.op("dot", b, batch=((), ()), contract=axes), alpha)
-    return product + _scaled(c, beta).broadcast_to(product.shape) if c and beta else product
+    dtype = a.dtype
+    if alpha != 1:  # a 16-bit product may overflow before it is scaled
+        a, b = a.widened(), b.widened()
+    y = _scaled(a.op("dot", b, batch=((), ()), contract=axes), alpha)
+    if c and beta:
+        y += _scaled(c if alpha == 1 else c.widened(), beta).broadcast_to(y.shape)
+    return y.convert(dtype)
 
 
 OPS: Table = {

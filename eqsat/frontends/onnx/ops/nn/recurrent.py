@@ -127,6 +127,8 @@ def _recur(
         captures += [peepholes.at(0, way)] if peepholes else []
         types = [COUNTER, *(each.type for each in (*state, *captures))]
         *state, ys = scan(trips, region_of(partial(advance, way), types), state, *captures)
+        if lengths:  # ONNX Runtime ends an empty sequence in zeros, not in its initial state
+            state = [(ends > 0).broadcast(s.shape, [0]).select(s, 0) for s in state]
         runs.append([ys.reverse([0]) if backward else ys, *state])
     outputs, *finals = zip(*runs, strict=True)
     y = stack(outputs, 1)

@@ -64,7 +64,10 @@ def _targets(
         return [(int(np.float32(n * scale)), _meant(scale)) for n, scale in pairs]
     if scales or not sizes:
         raise Error("needs either scales or sizes")
-    ratios = [Fraction(size, n) for size, n in zip(sizes, extents, strict=True)]
+    ratios = [
+        Fraction(1) if size == n else Fraction(size, n)
+        for size, n in zip(sizes, extents, strict=True)
+    ]
     policies = {"stretch": None, "not_larger": min(ratios), "not_smaller": max(ratios)}
     if common := choose("keep_aspect_ratio_policy", policy, policies):
         return [(math.floor(n * common + _HALF), common) for n in extents]
@@ -99,11 +102,16 @@ def _resize(
         extent = x.shape[axis]
         if scale == 1:
             continue
-        if not 0 < size <= _MAX_EXTENT:
-            raise Error(f"the new extent {size} is not between 1 and {_MAX_EXTENT:,}")
+        if not 0 <= size <= _MAX_EXTENT:
+            raise Error(f"the new extent {size} is not between 0 and {_MAX_EXTENT:,}")
+        if not size:
+            y = y.slice(axis, 0, 0)
+            continue
         at = np.array([locate(i, size, extent, scale) for i in range(size)], float)
         if not radius:
-            nearest = choose("nearest_mode", nearest_mode, _ROUNDINGS)(at)
+            # No mode is the rounding of opset 10, as in ONNX Runtime.
+            rounding = nearest_mode or ("ceil" if scale < 1 else "floor")
+            nearest = choose("nearest_mode", rounding, _ROUNDINGS)(at)
             y = take(y, nearest.clip(0, extent - 1), axis)
             continue
         narrowing = min(float(scale), 1) if antialias else 1

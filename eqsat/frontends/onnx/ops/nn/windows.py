@@ -148,7 +148,10 @@ def _max_pool(
         raise Error("indices in column-major order are not supported")
 
     def first_largest(best: Tensor, at: Tensor, value: Tensor, index: Tensor) -> list[Tensor]:
-        wins = (value > best) | (value.equals(best) & (index < at))
+        """A NaN is largest, as it is for the first result."""
+        is_nan, best_is_nan = value.is_nan(), best.is_nan()
+        ties = value.equals(best) | (is_nan & best_is_nan)
+        wins = ties.select(index < at, (value > best) | is_nan)
         return [wins.select(value, best), wins.select(index, at)]
 
     indices = x.reshape(x.type.size).iota(0).reshape(*x.shape)
