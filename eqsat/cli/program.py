@@ -40,12 +40,13 @@ def add_program_options(parser: ArgumentParser) -> None:
 
 
 def read_program(options: Namespace) -> Module:
-    from eqsat.frontends.loading import load_file, load_stream
+    from eqsat.frontends.loading import open_file, open_stream
+    from eqsat.ir.sizes import Sizes
 
-    sizes = _unique("--dim", options.dim), _unique("--shape", options.shape)
+    sizes = Sizes(_unique("--dim", options.dim), _unique("--shape", options.shape))
     if options.program == "-":
-        return load_stream("<stdin>", sys.stdin.buffer, *sizes)
-    return load_file(options.program, *sizes)
+        return open_stream("<stdin>", sys.stdin.buffer).module(sizes)
+    return open_file(options.program).module(sizes)
 
 
 def _shape(text: str) -> tuple[int | str, tuple[int, ...]]:

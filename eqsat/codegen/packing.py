@@ -7,6 +7,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable
+from functools import partial
 from typing import Any, NamedTuple, cast
 
 import numpy as np
@@ -19,6 +20,7 @@ from eqsat.ir.axes import other_axes
 from eqsat.ir.builder import Builder
 from eqsat.ir.building.tensor import Tensor
 from eqsat.ir.graph import Node, Region
+from eqsat.ir.literal import Literal
 from eqsat.ir.ops.contraction import DotShape
 from eqsat.ir.redundancy import without_redundancy
 from eqsat.ir.rewriter import map_nodes
@@ -60,8 +62,9 @@ class _Weights(NamedTuple):
             x = x.op("pad", x.full(0), low=(0, 0, 0), high=(0, 0, self.margin), interior=(0, 0, 0))
         return x.reshape(*self.panels).swap_axes(1, 2)
 
-    def pack_now(self, x: Array) -> Array:
+    def pack_now(self, source: Literal) -> Array:
         """Packs a constant with NumPy, panel by panel, so that only the result is a full copy."""
+        x = source.data
         for view in self.views:
             x = _VIEWS[view.op](x, **view.attrs)
         (batch, k, count, width), shape, n = self.panels, self.shape, self.shape.sizes[2]
@@ -106,11 +109,15 @@ class _Packer:
         if not x.literal or x.literal.is_splat:
             return weights.pack(x)
         views = tuple((view.op, view.attrs) for view in weights.views)
-        key = x.literal, views, weights.order, weights.panels
+        key = x.literal, views, weights.order, weights.panels, weights.margin
         size = math.prod(weights.panels) * x.dtype.bytes
         if key not in self._packed and size <= self._room:
             self._room -= size
-            self._packed[key] = x.table(weights.pack_now(x.literal.data))
+            batch, k, count, width = weights.panels
+            type = x.type.with_shape((batch, count, k, width))
+            # By recipe, so that programs share it and the cache need not hold it.
+            packed = Literal.deferred(type, partial(weights.pack_now, x.literal), key)
+            self._packed[key] = Tensor(x.builder, x.builder.constant(packed))
         return self._packed.get(key)
 
 

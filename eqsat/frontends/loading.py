@@ -4,45 +4,106 @@ from __future__ import annotations
 
 import itertools
 import os
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
-from typing import AnyStr, BinaryIO
+from typing import AnyStr, BinaryIO, TypeVar
 
-from eqsat.frontends.onnx import is_onnx, read_onnx
+from eqsat.cache import cached_stage
+from eqsat.errors import Error
+from eqsat.frontends.onnx import has_external_data, is_onnx, read_onnx, split_onnx
+from eqsat.ir.literal import Literal
 from eqsat.ir.module import Module
+from eqsat.ir.ports import Interface
 from eqsat.ir.sizes import Dims, Shapes, Sizes
 from eqsat.progress import SCANNING
-from eqsat.reference.folding import fold
+from eqsat.runtime.saved.archive import MAGIC
 from eqsat.text import decode_chunks, opened, read_chunks, text_chunks
+
+T = TypeVar("T")
+
+
+@dataclass(frozen=True)
+class Document:
+    """A program's file, read once and its weights decoded, which gives a module for any sizes."""
+
+    format: str  # "onnx" or "mlir"
+    name: str
+    content: bytes  # the model or the abridged text, without the weights
+    weights: Mapping[str, Literal]  # by initializer, or by the mark of their stand-in
+    path: Path | None = None
+
+    def module(self, sizes: Sizes) -> Module:
+        return self._cached("module", self._read, sizes)
+
+    def module_or_interface(self, sizes: Sizes) -> Module | Interface:
+        """The interface, if `sizes` leave some of its inputs open."""
+        return self._cached("module or interface", self._read_unless_open, sizes)
+
+    def _cached(self, stage: str, read: Callable[[Sizes], T], sizes: Sizes) -> T:
+        """Only ONNX is cached, since importing its package takes longer than the reading."""
+        if self.format != "onnx" or has_external_data(self.content):
+            return read(sizes)
+        key = [repr((stage, self.weights, sizes.dims, sizes.shapes)).encode(), self.content]
+        return cached_stage(key, self.weights.values(), partial(read, sizes))
+
+    def _read_unless_open(self, sizes: Sizes) -> Module | Interface:
+        try:
+            return self._read(sizes)
+        except Error:
+            if (interface := sizes.left_open()) is None:
+                raise
+        sizes.check_used()
+        return interface
+
+    def _read(self, sizes: Sizes) -> Module:
+        from eqsat.reference.folding import fold
+
+        if self.format == "onnx":
+            return read_onnx(self.name, self.content, self.weights, self.path, fold, sizes)
+        from eqsat.frontends.mlir_text import read_mlir
+        from eqsat.mlir.syntax.abridged import Abridged
+
+        return read_mlir(Abridged(self.name, self.content.decode(), self.weights), sizes)
 
 
 def load_file(path: str | os.PathLike[str], dims: Dims | None, shapes: Shapes | None) -> Module:
-    with opened(path) as file:
-        return load_stream(os.fspath(path), file, dims, shapes, Path(os.fsdecode(path)))
-
-
-def load_stream(
-    name: str, stream: BinaryIO, dims: Dims | None, shapes: Shapes | None, path: Path | None = None
-) -> Module:
     sizes = Sizes(dims, shapes)
-    chunks = _reported(read_chunks(name, stream), path.stat().st_size if path else 0)
-    head = next(chunks, b"")
-    chunks = itertools.chain([head], chunks)
-    if is_onnx(head):
-        return read_onnx(name, chunks, path, fold, sizes)
-    from eqsat.frontends.mlir_text import read_mlir
-    from eqsat.mlir.bytecode.formats import may_be_binary, text_of_binary
-
-    if may_be_binary(head):
-        name, chunks = text_of_binary(name, chunks)
-    return read_mlir(name, decode_chunks(name, chunks), sizes)
+    return open_file(path).module(sizes)
 
 
 def load_text(text: str, dims: Dims | None, shapes: Shapes | None) -> Module:
     from eqsat.frontends.mlir_text import read_mlir
+    from eqsat.mlir.syntax.abridged import abridge
 
-    chunks = _reported(text_chunks(text), len(text))
-    return read_mlir("<string>", chunks, Sizes(dims, shapes))
+    sizes = Sizes(dims, shapes)
+    return read_mlir(abridge("<string>", _reported(text_chunks(text), len(text))), sizes)
+
+
+def open_file(path: str | os.PathLike[str]) -> Document:
+    with opened(path) as file:
+        return open_stream(os.fspath(path), file, Path(os.fsdecode(path)))
+
+
+def open_stream(name: str, stream: BinaryIO, path: Path | None = None) -> Document:
+    chunks = _reported(read_chunks(name, stream), path.stat().st_size if path else 0)
+    head = next(chunks, b"")
+    chunks = itertools.chain([head], chunks)
+    if head.startswith(MAGIC):
+        raise Error(
+            f"{name} is a compiled program; if you trust it, open it with eqsat.load_compiled "
+            "or eqsat run --compiled"
+        )
+    if is_onnx(head):
+        return Document("onnx", name, *split_onnx(name, chunks, path), path)
+    from eqsat.mlir.bytecode.formats import may_be_binary, text_of_binary
+    from eqsat.mlir.syntax.abridged import abridge
+
+    if may_be_binary(head):
+        name, chunks = text_of_binary(name, chunks)
+    source = abridge(name, decode_chunks(name, chunks))
+    return Document("mlir", name, source.text.encode(), source.omitted)
 
 
 def _reported(chunks: Iterable[AnyStr], total: int) -> Iterator[AnyStr]:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 from functools import cache
 
@@ -13,7 +13,7 @@ from eqsat.ir.sizes import Sizes
 from eqsat.mlir.read.dialects import STABLEHLO, Dialects
 from eqsat.mlir.read.op_context import NotModelled, OpContext, Reader
 from eqsat.mlir.read.reader import read_module
-from eqsat.mlir.syntax.abridged import abridge, restored
+from eqsat.mlir.syntax.abridged import Abridged, restored
 from eqsat.mlir.syntax.patterns import COMMENT, STRING
 from eqsat.mlir.syntax.types import Loose
 from eqsat.reference.folding import fold
@@ -29,9 +29,7 @@ _OTHER_COMPILERS = {
 }
 
 
-def read_mlir(name: str, chunks: Iterable[str], sizes: Sizes) -> Module:
-    source = abridge(name, chunks)
-
+def read_mlir(source: Abridged, sizes: Sizes) -> Module:
     def uses(*dialects: str) -> bool:
         return any(_uses_dialect(source.text, dialect) for dialect in dialects)
 

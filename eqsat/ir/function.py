@@ -39,3 +39,6 @@ class Function:
     tupled_results: tuple[Nest[TensorType], ...] = ()
     is_private: bool = False
     scope: EnclosingModule = EnclosingModule()
+    # What the source calls the body's parameters and results, if anything. These are not printed.
+    input_names: tuple[str, ...] = field(default=(), compare=False)
+    output_names: tuple[str, ...] = field(default=(), compare=False)

@@ -21,6 +21,12 @@ class Port(NamedTuple):
     def is_open(self) -> bool:
         return self.shape is None or not all(isinstance(size, int) for size in self.shape)
 
+    def admits(self, shape: Sequence[int]) -> bool:
+        if self.shape is None:
+            return True
+        pairs = zip(self.shape, shape, strict=False)
+        return len(shape) == len(self.shape) and all(a == b for a, b in pairs if isinstance(a, int))
+
 
 class Interface(NamedTuple):
     inputs: tuple[Port, ...]

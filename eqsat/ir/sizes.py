@@ -7,6 +7,7 @@ from collections.abc import Mapping, Sequence
 from typing import Any, TypeAlias
 
 from eqsat.errors import Error, suggest
+from eqsat.ir.ports import Interface, Port
 from eqsat.ir.types import Ints
 
 Dims: TypeAlias = Mapping[str, int]
@@ -26,6 +27,28 @@ class Sizes:
         self.shapes = {k: _sizes(f"argument {k!r}", v) for k, v in items if v is not None}
         self.seen_arguments: set[object] = set()
         self.seen_dims: set[str] = set()
+        self.declared: Interface | None = None  # of the entry function; set before any is bound
+
+    def left_open(self) -> Interface | None:
+        """The declared interface with these sizes filled in, if some of its inputs stay open."""
+        if self.declared is None:
+            return None
+        inputs = []
+        for index, port in enumerate(self.declared.inputs):
+            self.seen_arguments.update(keys := (index, port.name, f"%{port.name}"))
+            self.seen_dims.update(size for size in port.shape or () if isinstance(size, str))
+            given = [self.shapes[key] for key in keys if key in self.shapes]
+            if not all(self._filled(port).admits(shape) for shape in given):
+                return None  # the reader tells what is wrong
+            inputs.append(port._replace(shape=given[0]) if given else self._filled(port))
+        interface = Interface(tuple(inputs), tuple(map(self._filled, self.declared.outputs)))
+        return interface if interface.is_open else None
+
+    def _filled(self, port: Port) -> Port:
+        shape = port.shape and tuple(
+            self.dims.get(size, size) if isinstance(size, str) else size for size in port.shape
+        )
+        return port._replace(shape=shape)
 
     def check_used(self) -> None:
         for key in self.shapes:

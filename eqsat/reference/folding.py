@@ -32,7 +32,8 @@ def fold(op: str, operands: Sequence[Literal], attrs: Attrs) -> Literal | None:
         return None
     if _work(op, types, attrs, type) > MAX_FOLDED_PRODUCTS:
         return None
-    return Literal.derived(type, partial(_evaluate, op, tuple(operands), attrs), operands)
+    compute = partial(_evaluate, op, tuple(operands), attrs)
+    return Literal.derived(type, compute, tuple(operands), (op, attrs))
 
 
 def _evaluate(op: str, operands: Sequence[Literal], attrs: Attrs) -> Any:

@@ -6,6 +6,7 @@ import onnx
 
 from eqsat.errors import Error
 from eqsat.frontends.onnx.tensors import element_type
+from eqsat.ir.ports import Interface, Port
 from eqsat.ir.sizes import Sizes
 from eqsat.ir.types import Ints, TensorType
 
@@ -34,6 +35,21 @@ def argument_types(graph: onnx.GraphProto, sizes: Sizes) -> list[TensorType]:
         except Error as error:
             raise Error(f"input {index} ({value.name}): {error.message}") from None
     return types
+
+
+def declared_interface(graph: onnx.GraphProto) -> Interface | None:
+    """None if an input is no tensor of a supported type."""
+    interface = Interface(tuple(map(_port, open_inputs(graph))), tuple(map(_port, graph.output)))
+    return None if any(port.dtype is None for port in interface.inputs) else interface
+
+
+def _port(value: onnx.ValueInfoProto) -> Port:
+    pattern = _pattern(value)
+    shape = None if pattern is None else tuple(None if size == "?" else size for size in pattern)
+    try:
+        return Port(value.name, shape, element_type(value.type.tensor_type.elem_type).numpy)
+    except Error:
+        return Port(value.name, shape, None)
 
 
 def _pattern(value: onnx.ValueInfoProto) -> Pattern | None:

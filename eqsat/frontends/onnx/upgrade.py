@@ -24,7 +24,7 @@ def upgraded(model: ModelProto, path: Path | None) -> ModelProto:
     if "Scan" in outdated and opsets[""] == 8:  # the converter drops its batch axis
         raise Error("Scan needs opset 9 or later, and the model has opset 8; export it again")
     weights = _take_weights(model.graph)
-    _embed_external_data(model.graph, path)
+    embed_external_data(model.graph, path)
     # With typed outputs the converter validates its result, and then rejects the f32 constants
     # that it gave to a Clip or a Pad of another type. eqsat infers and checks the types itself.
     for output in model.graph.output:
@@ -70,7 +70,7 @@ def _take_weights(graph: GraphProto) -> list[TensorProto]:
     return weights[::-1]
 
 
-def _embed_external_data(graph: GraphProto, path: Path | None) -> None:
+def embed_external_data(graph: GraphProto, path: Path | None) -> None:
     """The checker would look for the files in the working directory."""
     tensors = [tensor for each in nested_graphs(graph) for tensor in each.initializer]
     tensors += [attribute.t for node in nested_nodes(graph) for attribute in node.attribute]

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 from lark import Token
 
@@ -14,18 +14,21 @@ from eqsat.mlir.syntax.tree import TokenError
 from eqsat.mlir.syntax.types import Leaf, carried, fits
 
 
-def bind_arguments(
-    sizes: Sizes, arguments: Sequence[tuple[Token, Leaf]], text: str
-) -> list[TensorType]:
-    """`text` is the function's, in which JAX may have left names for the sizes."""
+def symbolic_specifications(arguments: Sequence[tuple[Token, Leaf]], text: str) -> dict[int, str]:
+    """JAX's shapes, such as `(b, 2*n)`, by argument. `text` is that of the function."""
     dynamic = [index for index, (_, type) in enumerate(arguments) if carried(type) is None]
     specifications = symbolic.symbolic_shapes(text) if dynamic else []
     matched = len(specifications) == len(dynamic)
-    named = dict(zip(dynamic, specifications, strict=True)) if matched else {}
+    return dict(zip(dynamic, specifications, strict=True)) if matched else {}
+
+
+def bind_arguments(
+    sizes: Sizes, arguments: Sequence[tuple[Token, Leaf]], specifications: Mapping[int, str]
+) -> list[TensorType]:
     types = []
     for index, (name, type) in enumerate(arguments):
         try:
-            types.append(_type(sizes, index, name, type, named.get(index, "")))
+            types.append(_type(sizes, index, name, type, specifications.get(index, "")))
         except Error as error:
             raise TokenError(name, f"argument {index} ({name}) {error.message}") from None
     return types

@@ -15,11 +15,13 @@ from eqsat.ir.graph import Region
 from eqsat.ir.module import Module
 from eqsat.ir.nests import has_tuples, leaves, nested_like
 from eqsat.ir.ops.control import MAX_NESTING
+from eqsat.ir.ports import Interface
 from eqsat.ir.sizes import Sizes
 from eqsat.ir.types import OpaqueType
-from eqsat.mlir.read.arguments import bind_arguments
+from eqsat.mlir.read.arguments import bind_arguments, symbolic_specifications
 from eqsat.mlir.read.dialects import STABLEHLO, Dialects
 from eqsat.mlir.read.functions import Functions
+from eqsat.mlir.read.ports import declared_ports, port_names
 from eqsat.mlir.read.units import carried_attributes, split_units
 from eqsat.mlir.syntax import attributes as read
 from eqsat.mlir.syntax.abridged import Abridged, abridge
@@ -100,9 +102,18 @@ def _function(functions: Functions, name: str, sizes: Sizes) -> Function:
         named += [(token, part) for part in parts]
     is_dynamic = name in functions.dynamic
     text = functions.unit.text[definition.start : definition.end] if is_dynamic else ""
-    types = bind_arguments(sizes, named, text)
-    body = functions.body(name, types, {})
     declared: list[Leaf] = leaves(results)
+    inputs = port_names(definition, "arg_attrs", arguments, [t[1:] for t, _ in block.arguments])
+    outputs = port_names(definition, "res_attrs", results)
+    specifications = symbolic_specifications(named, text)
+    if is_dynamic and (sizes.declared is None or name == "main"):
+        types_in = [type for _, type in named]
+        sizes.declared = Interface(
+            declared_ports(inputs, types_in, specifications, sizes.dims),
+            declared_ports(outputs, declared, {}, {}),
+        )
+    types = bind_arguments(sizes, named, specifications)
+    body = functions.body(name, types, {})
     for written, type in zip(declared, body.result_types, strict=True):
         if isinstance(written, Loose) and written.static and not isinstance(type, OpaqueType):
             raise TokenError(definition.token, f"cannot return {written}, which is no tensor")
@@ -121,6 +132,8 @@ def _function(functions: Functions, name: str, sizes: Sizes) -> Function:
         each("res_attrs", len(results)),
         nested_like(arguments, types) if has_tuples(arguments) else (),
         nested_like(results, body.result_types) if has_tuples(results) else (),
+        input_names=inputs,
+        output_names=outputs,
     )
 
 

@@ -98,6 +98,12 @@ def bytes_behind(digits: str, omitted: Omitted) -> Array:
     return np.frombuffer(bytes.fromhex("".join(restored(digits, omitted))), np.uint8)
 
 
+def digest_behind(digits: str, omitted: Omitted) -> bytes | None:
+    """The digest of the bytes that a stand-in stands for. None for other digits."""
+    literal = omitted.get(digits[_MARGIN:-_MARGIN])
+    return literal.digest if literal else None
+
+
 def mentioned(texts: Iterable[str], omitted: Omitted) -> Omitted:
     return {match[0]: literal for text in texts for match, literal in _marks(text, omitted)}
 

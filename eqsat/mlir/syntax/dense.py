@@ -10,7 +10,7 @@ import numpy as np
 from eqsat.errors import Error, count, shorten
 from eqsat.ir.literal import Literal
 from eqsat.ir.types import Array, DType, Ints, TensorType
-from eqsat.mlir.syntax.abridged import LEAST_DIGITS, Omitted, bytes_behind, stand_in
+from eqsat.mlir.syntax.abridged import LEAST_DIGITS, Omitted, bytes_behind, digest_behind, stand_in
 
 _ELEMENT = re.compile(r"\([^()]*+\)|[^\s\[\],]++")
 _FLOAT = re.compile(r"-?[0-9]+(?:\.[0-9]*)?(?:[eE][+-]?[0-9]+)?")
@@ -24,7 +24,7 @@ def read_dense(text: str, type: TensorType, omitted: Omitted | None = None) -> L
         raise Error(f"expected a dense<...> literal, got '{shorten(text)}'")
     body = text[len("dense<") : -1].strip()
     if body.startswith('"'):
-        return Literal(type, _read_bytes(body, type, omitted or {}))
+        return _read_hex(body, type, omitted or {})
     elements = _ELEMENT.findall(body)
     is_splat = elements == [body]
     if not is_splat and len(elements) != type.size:
@@ -39,7 +39,7 @@ def read_dense(text: str, type: TensorType, omitted: Omitted | None = None) -> L
 
 def read_resource(blob: str, type: TensorType, omitted: Omitted) -> Literal:
     """A blob is a string of hex digits whose first four bytes give its alignment."""
-    return Literal(type, _read_bytes(blob[:3] + blob[11:], type, omitted))
+    return _read_hex(blob[:3] + blob[11:], type, omitted)
 
 
 def _nest(shape: Ints, elements: list[str] | None = None, separator: str = ",") -> str:
@@ -79,6 +79,11 @@ def _read_bits(text: str, dtype: DType) -> int:
     if not lowest <= number < 1 << dtype.bits:
         raise Error(f"{shorten(text)} does not fit in {dtype}")
     return number % (1 << dtype.bits)
+
+
+def _read_hex(body: str, type: TensorType, omitted: Omitted) -> Literal:
+    digest = None if type.dtype is DType.i1 else digest_behind(body[3:-1], omitted)
+    return Literal(type, _read_bytes(body, type, omitted), digest)
 
 
 def _read_bytes(body: str, type: TensorType, omitted: Omitted) -> Array:
