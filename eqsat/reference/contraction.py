@@ -3,17 +3,19 @@
 from __future__ import annotations
 
 import math
+from collections.abc import Iterator
 from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
 from eqsat.ir.axes import inverse, other_axes, pick
+from eqsat.ir.dot_algorithm import TF32, DotAlgorithm
 from eqsat.ir.ops.windows import Sliding
 from eqsat.ir.types import Array, DType, Ints
 from eqsat.reference.complex_numbers import from_parts
 from eqsat.reference.elementwise import ELEMENTWISE, Semantics
-from eqsat.reference.formats import convert, widened
+from eqsat.reference.formats import convert, reduce_precision, widened
 from eqsat.reference.layout import grouped, windows
 
 
@@ -72,8 +74,12 @@ def _dot(
     batch: tuple[Ints, Ints],
     contract: tuple[Ints, Ints],
     dtype: DType | None,
+    algorithm: str | None = None,
     **hints: object,
 ) -> Array:
+    if algorithm and (steps := DotAlgorithm.parse(algorithm)):
+        total = _dot_in_parts(lhs, rhs, steps, batch=batch, contract=contract)
+        return convert(total, dtype or DType.of(lhs))
     if dtype is not None:
         lhs, rhs = convert(lhs, dtype), convert(rhs, dtype)
     rows = other_axes(lhs.ndim, batch[0] + contract[0])
@@ -82,6 +88,23 @@ def _dot(
         grouped(lhs, batch[0], rows, contract[0]), grouped(rhs, batch[1], contract[1], columns)
     )
     return product.reshape(pick(lhs.shape, batch[0] + rows) + pick(rhs.shape, columns))
+
+
+def _dot_in_parts(lhs: Array, rhs: Array, algorithm: DotAlgorithm, **axes: Any) -> Array:
+    def parts(x: Array, format: DType | None) -> Iterator[Array]:
+        x = widened(x)
+        for _ in range(algorithm.parts):
+            part = convert(x, format) if format else reduce_precision(convert(x, DType.f32), **TF32)
+            yield part
+            x = x - convert(part, DType.of(x))
+
+    left, right = (list(parts(*pair)) for pair in zip((lhs, rhs), algorithm.formats, strict=True))
+    wide = algorithm.accumulation.accumulator
+    *small, total = (_dot(left[i], right[j], dtype=wide, **axes) for i, j in algorithm.products)
+    if small:  # the rest of an infinity is NaN
+        correction = sum(small[1:], small[0])
+        total = total + np.where(np.isfinite(correction), correction, 0)
+    return convert(np.asarray(total), algorithm.accumulation)
 
 
 def _convolution(

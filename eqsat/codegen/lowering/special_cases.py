@@ -2,9 +2,11 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterator
 from typing import Any
 
 from eqsat.ir.building.tensor import Tensor, region_of
+from eqsat.ir.dot_algorithm import TF32, DotAlgorithm
 from eqsat.ir.graph import Region
 from eqsat.ir.types import DType, TensorType
 
@@ -51,8 +53,30 @@ def reinterpret(x: Tensor, dtype: DType) -> Tensor:
     return x.op("alias", shape=shape, dtype=dtype)
 
 
+def _dot_in_parts(lhs: Tensor, rhs: Tensor, algorithm: DotAlgorithm, **axes: Any) -> Tensor:
+    wide = algorithm.accumulation.accumulator
+
+    def parts(x: Tensor, format: DType | None) -> Iterator[Tensor]:
+        x = x.widened()
+        for _ in range(algorithm.parts):
+            part = x.convert(format or DType.f32)
+            part = part if format else part.op("reduce_precision", **TF32)
+            yield part.convert(wide)
+            x = x - part.convert(x.dtype)
+
+    left, right = (list(parts(*pair)) for pair in zip((lhs, rhs), algorithm.formats, strict=True))
+    *small, total = (left[i].op("dot", right[j], **axes) for i, j in algorithm.products)
+    if small:  # the rest of an infinity is NaN
+        correction = sum(small[1:], small[0])
+        total = total + correction.op("is_finite").select(correction, 0)
+    return total.convert(algorithm.accumulation)
+
+
 def dot(lhs: Tensor, rhs: Tensor, dtype: DType | None, **attrs: Any) -> Tensor | None:
-    """An f16 or bf16 dot, as one that accumulates in f32."""
+    """An f16 or bf16 dot as one that accumulates in f32, and an algorithm as dots of parts."""
+    if attrs["algorithm"] and (algorithm := DotAlgorithm.parse(attrs["algorithm"])):
+        total = _dot_in_parts(lhs, rhs, algorithm, batch=attrs["batch"], contract=attrs["contract"])
+        return total.convert(dtype or lhs.dtype)
     if not (half := dtype or lhs.dtype).is_half:
         return None
     return lhs.convert(half).op("dot", rhs.convert(half), dtype=DType.f32, **attrs).convert(half)

@@ -9,6 +9,7 @@ import numpy as np
 
 from eqsat.errors import Error
 from eqsat.ir.axes import check_axes, other_axes, pick
+from eqsat.ir.dot_algorithm import DotAlgorithm
 from eqsat.ir.graph import Attrs
 from eqsat.ir.literal import Literal
 from eqsat.ir.ops.definition import Attribute, Op, element_type, integer_lists, integers, one_of
@@ -59,7 +60,7 @@ def _dot(
     precision: str,
     algorithm: str | None,
 ) -> TensorType:
-    """Both operands are converted to `dtype`, if there is one, before they are multiplied."""
+    """Both operands are converted to `dtype`, if there is one, unless an algorithm rounds them."""
     check_axes("left batching and contracting dimensions", batch[0] + contract[0], lhs.rank)
     check_axes("right batching and contracting dimensions", batch[1] + contract[1], rhs.rank)
     for role, (left, right) in (("batching", batch), ("contracting", contract)):
@@ -70,6 +71,10 @@ def _dot(
         raise Error(f"element types differ: {lhs.dtype} and {rhs.dtype}")
     shape = _dot_shape(lhs, rhs, batch, contract)
     return TensorType(shape.batch + shape.rows + shape.columns, dtype or lhs.dtype)
+
+
+def _is_algorithm(value: object) -> bool:
+    return isinstance(value, str) and DotAlgorithm.parse(value) is not None
 
 
 def check_init(x: TensorType, init: TensorType) -> None:
@@ -131,8 +136,7 @@ OPS = [
             integer_lists("contract"),
             element_type("dtype", optional=True),
             PRECISION,
-            # MLIR text, which is printed back. eqsat itself computes in the result's type.
-            Attribute("algorithm", "text", lambda value: isinstance(value, str), optional=True),
+            Attribute("algorithm", "MLIR's text for one", _is_algorithm, optional=True),
         ),
     ),
     Op("reduce", "stablehlo.reduce", 2, _reduce, (integers("axes"), one_of("combiner", COMBINERS))),

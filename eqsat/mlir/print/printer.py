@@ -6,7 +6,6 @@ import itertools
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import TypeAlias
 
-from eqsat.ir.builder import Builder
 from eqsat.ir.function import EnclosingModule, Function
 from eqsat.ir.graph import Node, Region
 from eqsat.ir.literal import Literal
@@ -16,6 +15,7 @@ from eqsat.ir.ops.opaque import Foreign
 from eqsat.ir.types import TensorType, Type, parts_of
 from eqsat.mlir.print import forms
 from eqsat.mlir.print.forms import commas
+from eqsat.mlir.print.initial_values import combining, with_neutral_initial_values
 from eqsat.mlir.syntax.abridged import restored
 from eqsat.mlir.syntax.attributes import symbol
 from eqsat.mlir.syntax.dense import write_dense
@@ -89,11 +89,6 @@ def _signature(node: Node, operands: Sequence[Type]) -> str:
     if not operands or (uniform and node.op not in ("compare", "select", "bitcast")):
         return str(node.type)
     return f"({commas(operands)}) -> {node.type}"
-
-
-def _combining(combiner: str, scalar: TensorType) -> Region:
-    builder = Builder([scalar, scalar])
-    return builder.finish([1 if combiner == "replace" else builder.add(combiner, 0, 1)])
 
 
 class _Printer:
@@ -175,6 +170,7 @@ class _Printer:
         return names
 
     def nodes(self, region: Region, arguments: list[str]) -> list[str]:
+        region = with_neutral_initial_values(region)
         names = [[argument] for argument in arguments]
         for node in region.nodes[len(arguments) :]:
             self.count_op()
@@ -220,7 +216,7 @@ class _Printer:
     def generic(self, node: Node, operands: list[str], types: Sequence[Type]) -> list[str]:
         regions, is_branch = node.attrs.regions, node.op in ("if", "case")
         if "combiner" in node.attrs:
-            regions = (_combining(node.attrs["combiner"], node.tensor.with_shape(())),)
+            regions = (combining(node.attrs["combiner"], node.tensor.with_shape(())),)
         own = 1 if is_branch else len(operands)  # the rest are captures
         properties = forms.properties(node.op, node.attrs)
         head = f'"{OPS[node.op].mlir}"({commas(operands[:own])}){properties}'

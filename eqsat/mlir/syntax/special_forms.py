@@ -60,10 +60,10 @@ class SpecialForms(Transformer[Token, Any]):
         attributes = {"dimension_numbers": layouts, **window, **(dictionary or {})}
         return Operation(str(token), token, operands, signature, attributes)
 
-    def top_k(
-        self, token: Token, x: Token, k: Any, rest: Attributes, types: Signature
-    ) -> Operation:
-        return Operation(str(token), token, [x], types, dict([k]) | (rest or {}))
+    def scan(self, token: Token, inputs: list[Token], inits: list[Token], *rest: Any) -> Operation:
+        """It only passes through, so its attributes do not matter."""
+        *_, body, signature = rest
+        return Operation(str(token), token, inputs + inits, signature, regions=[body])
 
     def empty_barrier(self, token: Token) -> Operation:
         return Operation(token.value, token, signature=Signature([], []))

@@ -1,5 +1,6 @@
 """Ops that a later StableHLO or CHLO may add, against misspellings of today's."""
 
+import numpy as np
 import pytest
 
 import eqsat
@@ -75,3 +76,47 @@ def test_no_default_rule_brings_in_an_op_that_older_compilers_lack():
     for rule in eqsat.default_rules():
         for direction in rule.directions:
             assert not (named(direction.rhs) - named(direction.lhs)) & {"fma", "exp2", "log2"}, rule
+
+
+@pytest.mark.parametrize(
+    ("op", "want"),
+    [
+        (f"%0:2 = chlo.top_k(%x, k = 2, is_stable = false) : {T} -> ({T}, tensor<2xi32>)", [5, 3]),
+        (
+            f'%0 = stablehlo.composite "a.b" %x ({{ stablehlo.return }}) {{decomposition = @f}} '
+            f": ({T}) -> {T}",
+            [3, 5],
+        ),
+        (
+            f"""%c = stablehlo.constant dense<4.0> : tensor<f32>
+            %0 = "stablehlo.reduce_window"(%x, %c) ({{ ^bb0(%a: tensor<f32>, %b: tensor<f32>):
+              %m = stablehlo.maximum %a, %b : tensor<f32>
+              stablehlo.return %m : tensor<f32>
+            }}) {{window_dimensions = array<i64: 1>, window_strides = array<i64>,
+                 base_dilations = array<i64>}} : ({T}, tensor<f32>) -> {T}""",
+            [4, 5],
+        ),
+    ],
+)
+def test_rare_forms_of_known_ops_run(op, want):
+    callee = f"func.func private @f(%x: {T}) -> {T} {{ return %x : {T} }}"
+    module = eqsat.parse(around(op).replace("return %arg0", "return %0") + callee)
+    assert eqsat.interpret(module, np.float32([3, 5]), np.int32(0)).tolist() == want
+
+
+def test_a_scan_passes_through_in_the_form_that_mlir_prints(upstream):
+    scalar = "tensor<f32>"
+    generic = around(f"""%c = stablehlo.constant dense<0.0> : {scalar}
+      %0:2 = "chlo.scan"(%x, %c) <{{dimension = 0 : i64, is_reverse = true, scan_dim_size = 2 : i64,
+        operandSegmentSizes = array<i32: 1, 1>, resultSegmentSizes = array<i32: 1, 1>}}> ({{
+      ^bb0(%a: {scalar}, %b: {scalar}):
+        stablehlo.return %a, %b : {scalar}, {scalar}
+      }}) : ({T}, {scalar}) -> ({T}, {scalar})""")
+    again = upstream(str(eqsat.optimize(eqsat.parse(str(upstream(generic)))).module))
+    assert "chlo.scan(%arg0) inits" in str(again) and "is_reverse = true" in str(again)
+
+
+def test_a_complex_remainder_passes_through():
+    text = around(f"%0 = stablehlo.remainder %x, %x : {T}").replace("f32", "complex<f32>")
+    with pytest.raises(eqsat.Error, match=r"cannot run .* not defined on complex numbers"):
+        eqsat.compile(eqsat.optimize(eqsat.parse(text)).module)

@@ -8,6 +8,7 @@ from typing import Any
 from lark import Token
 
 from eqsat.errors import Error
+from eqsat.ir.dot_algorithm import DotAlgorithm
 from eqsat.ir.ops.contraction import PRECISIONS
 from eqsat.ir.types import Ints
 from eqsat.mlir.read.op_context import NotModelled, OpContext, Reader
@@ -56,6 +57,9 @@ def _dot_general(site: OpContext) -> int:
         if not isinstance(algorithm, Token) or not algorithm.endswith(">"):
             raise read.wrong(algorithm, "an algorithm")
         algorithm = f"<{' '.join(algorithm[algorithm.index('<') + 1 : -1].split())}>"
+        dtypes = [site.dtype, *(type.dtype for type in site.operand_types(2))]
+        if not DotAlgorithm.parse(algorithm) or not all(dtype.is_float for dtype in dtypes):
+            raise NotModelled("eqsat does not follow this algorithm")
     return site.add("dot", batch=batch, contract=contract, algorithm=algorithm, **_arithmetic(site))
 
 

@@ -38,6 +38,17 @@ def _with_scalars(op: str, *positions: int) -> Reader:
     return read_op
 
 
+def _on_real_numbers(op: str) -> Reader:
+    """For an op that MLIR accepts on complex numbers, though nothing defines it there."""
+
+    def read_op(site: OpContext) -> int:
+        if site.dtype.is_complex:
+            raise NotModelled("it is not defined on complex numbers")
+        return site.add(op)
+
+    return read_op
+
+
 def _bitcast(site: OpContext) -> int:
     source = site.operand_types(1)[0].dtype
     if source.is_complex != site.dtype.is_complex:
@@ -67,5 +78,7 @@ READERS: dict[str, Reader] = {
     "stablehlo.convert": lambda site: site.add("convert", dtype=site.dtype),
     "stablehlo.bitcast_convert": _bitcast,
     "stablehlo.reduce_precision": _reduce_precision,
+    "stablehlo.remainder": _on_real_numbers("remainder"),
+    "chlo.bessel_i1e": _on_real_numbers("bessel_i1e"),
     "chlo.tan": plain("tan"),
 }
