@@ -68,7 +68,7 @@ class Direction:
                 for part in expr.parts:
                     yield from visit(part)
 
-        return frozenset(visit(self.lhs))
+        return frozenset(visit(self.lhs)).difference(self._families)
 
     @property
     def widest(self) -> int:

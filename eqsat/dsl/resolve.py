@@ -9,7 +9,7 @@ from eqsat.dsl.functions import FUNCTIONS
 from eqsat.dsl.rule import Rule
 from eqsat.dsl.scopes import RESERVED
 from eqsat.dsl.syntax.tree import Clause, Definition, Expr, Form
-from eqsat.dsl.terms import NAMEABLE, family
+from eqsat.dsl.terms import NAMEABLE, OPERATOR_OPS, family
 from eqsat.errors import Error, count
 
 _MOST_PATTERNS = 4
@@ -23,7 +23,8 @@ def resolve(definition: Definition) -> Rule:
         raise Error("a rule that supersedes has one direction", definition.supersedes.location)
     families: dict[str, frozenset[str]] = {}
     for variable, members in definition.families:
-        if variable.head in {*families, *NAMEABLE, *RESERVED}:
+        # It may hide another op, so that a new op breaks no rule that has its name.
+        if variable.head in {*families, *OPERATOR_OPS, *NAMEABLE & FUNCTIONS.keys(), *RESERVED}:
             raise Error(f"the name '{variable.head}' is taken", variable.location)
         families[variable.head] = family(members)
     patterns, terms = definition.lhs.parts, definition.rhs.parts

@@ -33,6 +33,7 @@ ELEMENT_TYPES = {
 WITH_SCALAR = frozenset(["reduce", "reduce_window", "pad"])
 WITH_PRECISION = frozenset(name for name, op in OPS.items() if PRECISION in op.attributes)
 _INFIX = {"+": "add", "-": "subtract", "*": "multiply", "/": "divide", "%": "remainder"}
+OPERATOR_OPS = frozenset([*_INFIX.values(), "negate", "and", "or", "not"])
 _SPELLINGS = {str(OPS[op].mlir).partition(".")[2]: op for op in NAMEABLE} | {
     op: op for op in NAMEABLE
 }
