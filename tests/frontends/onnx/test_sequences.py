@@ -6,7 +6,8 @@ import pytest
 import eqsat
 
 X = np.arange(10, dtype=np.float32).reshape(2, 5)
-NUMBERS = "int64 zero = {0}, int64 two = {2}, int64 last = {-1}, int64[3] parts = {1, 0, 4}"
+NUMBERS = """int64 zero = {0}, int64 one = {1}, int64 two = {2}, int64 last = {-1},
+    int64[3] parts = {1, 0, 4}"""
 STEP = "body = step (int64 i, bool go, seq(float) s) => (bool go, seq(float) next)"
 
 
@@ -24,6 +25,7 @@ def graph(load):
         ("s = SplitToSequence<axis = -1>(x, two)  y = SequenceAt(s, last)", X[:, 4:]),
         ("s = SplitToSequence<axis = 1>(x, parts)  y = SequenceAt(s, two)", X[:, 1:]),
         ("s = SplitToSequence(x)  y = SequenceAt(s, zero)", X[:1]),
+        ("s = SplitToSequence<keepdims = 0>(x, one)  y = SequenceAt(s, zero)", X[0]),
         ("s = SplitToSequence<keepdims = 0>(x, two)  y = SequenceAt(s, zero)", X),
         (
             "s = SplitToSequence<keepdims = 0>(x)"
@@ -49,7 +51,7 @@ def graph(load):
     ],
 )
 def test_sequence_ops(graph, nodes, want):
-    np.testing.assert_array_equal(eqsat.interpret(graph(nodes), X), want)
+    np.testing.assert_array_equal(eqsat.interpret(graph(nodes), X), want, strict=True)
 
 
 @pytest.mark.parametrize(("trips", "copies"), [("zero", 1), ("two", 3)])

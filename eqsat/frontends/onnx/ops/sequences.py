@@ -51,7 +51,9 @@ def _split(x: Tensor, split: Array | None = None, *, axis: int, keepdims: int) -
     """`split` lists the sizes of the parts, or is one size for all but a shorter last part."""
     axis = axis_of(x, axis)
     extent = x.shape[axis]
-    if split is None and not keepdims:
+    # The specification ignores `keepdims` if there is a `split`. But PyTorch exports `unbind` with
+    # a split of 1, and ONNX Runtime drops the axis for it.
+    if not keepdims and (split is None or (not split.ndim and split == 1)):
         return TensorSequence(x.dtype, tuple(x.at(axis, position) for position in range(extent)))
     if split is not None and split.ndim:
         sizes = tuple(map(int, split.flat))
