@@ -21,6 +21,7 @@ class EnclosingModule:
     aliases: tuple[str, ...] = ()
     declarations: tuple[str, ...] = ()  # meshes, globals, and functions that opaque ops refer to
     resources: tuple[str, ...] = ()
+    calls_lapack: bool = False  # whether it had LAPACK calls, and so is meant for JAX on a CPU
     # The large constants of all such text, by the marks that stand in for their digits.
     omitted: Mapping[str, Literal] = field(default_factory=dict, compare=False)
 

@@ -119,7 +119,7 @@ def _qr(a: Array, full: bool) -> list[Array]:
 
 def _if_finite(a: Array, factorize: Callable[[Array], Any]) -> list[Array]:
     """NaN for each matrix that is not finite, on which LAPACK fails or never ends."""
-    is_finite = np.isfinite(a).all((-2, -1))
+    is_finite = np.asarray(np.isfinite(a).all((-2, -1)))
     results = factorize(np.where(is_finite[..., None, None], a, 0))
     for result in results:
         result[~is_finite] = np.nan

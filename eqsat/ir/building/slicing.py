@@ -5,9 +5,9 @@ from __future__ import annotations
 from collections.abc import Sequence
 
 from eqsat.errors import Error
-from eqsat.ir.building.tensor import Tensor
+from eqsat.ir.building.tensor import Tensor, region_of
 from eqsat.ir.ops.layout import dilated
-from eqsat.ir.types import DType, Ints
+from eqsat.ir.types import DType, Ints, TensorType
 
 
 def sliced(x: Tensor, ranges: Sequence[range]) -> Tensor:
@@ -66,3 +66,11 @@ def index_select(x: Tensor, indices: Tensor, axis: int, batch_rank: int = 0) -> 
         index_axis=len(indices.shape),
         sizes=tuple(min(1, n) if a == axis or a in batch else n for a, n in enumerate(x.shape)),
     )
+
+
+def sorting_order(keys: Tensor) -> Tensor:
+    """The i32 positions of the keys along the last axis, least first. Ties keep their order."""
+    axis, scalars = len(keys.shape) - 1, (keys.dtype, keys.dtype, DType.i32, DType.i32)
+    less = region_of(lambda x, y, *_: [x < y], [TensorType((), dtype) for dtype in scalars])
+    places = keys.iota(axis, DType.i32)
+    return keys.results("sort", places, axis=axis, stable=True, regions=(less,))[1]

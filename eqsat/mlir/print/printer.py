@@ -16,6 +16,7 @@ from eqsat.ir.types import TensorType, Type, parts_of
 from eqsat.mlir.print import forms
 from eqsat.mlir.print.forms import commas
 from eqsat.mlir.print.initial_values import combining, with_neutral_initial_values
+from eqsat.mlir.print.linear_algebra import printable
 from eqsat.mlir.syntax.abridged import restored
 from eqsat.mlir.syntax.attributes import symbol
 from eqsat.mlir.syntax.dense import write_dense
@@ -54,7 +55,7 @@ def _module(
     attributes = scope.attributes and f"attributes {scope.attributes}"
     lines = [*scope.aliases, _words("module", scope.name and symbol(scope.name), attributes, "{")]
     lines += (_indented(f"  {declaration}", "  ") for declaration in scope.declarations)
-    for function in functions:
+    for function in printable(list(functions)):
         printer(lines).function(function)
     lines.append("}")
     if scope.resources:

@@ -35,6 +35,7 @@ class Unit:
     resources: dict[str, str]  # by how they are referred to: dense_resource<name>
     functions: dict[str, Operation] = field(default_factory=dict)
     others: list[Operation] = field(default_factory=list)
+    calls_lapack: bool = False  # set when such a call is read
 
     def __post_init__(self) -> None:
         self.text = self.lines.source.text
@@ -87,6 +88,7 @@ class Unit:
             texts_of(self.aliases),
             (*others, *texts_of(map(read.symbol, self.functions))),
             texts_of(self.resources),
+            self.calls_lapack,
             mentioned([*carried, *kept.values()], self.lines.source.omitted),
         )
 

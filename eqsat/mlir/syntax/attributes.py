@@ -59,6 +59,13 @@ def integers(value: Any) -> Ints:
     raise wrong(value, "a list of integers")
 
 
+def layout(value: Any) -> Ints:
+    """From `dense<[0, 1]> : tensor<2xindex>`, the axes from minor to major."""
+    if not isinstance(value, Typed) or not (match := _DENSE.fullmatch(value.value)):
+        raise wrong(value, "a layout")
+    return _separated(match[1].strip().removeprefix("[").removesuffix("]"))
+
+
 def _number(value: Any) -> int:
     if isinstance(value, int):
         return value

@@ -32,8 +32,7 @@ class Matrix:
     parts: int  # 2 if it is complex
 
     def address(self, row: Integer, column: Integer = 0) -> Pointer:
-        index = self.start.function.index
-        return self.start + (index(column) * self.rows + row) * self.parts
+        return self.start + column * (self.rows * self.parts) + row * self.parts
 
     def at(self, row: Integer, column: Integer) -> Matrix:
         """What is below and right of an element."""

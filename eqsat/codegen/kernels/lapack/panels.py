@@ -34,9 +34,8 @@ def panel_at(number: Value, width: int, extent: int) -> Panel:
     return Panel(start, at_most(start.like(extent) - start, width))
 
 
-def _count_up(counter: Pointer) -> Value:
-    function = counter.function
-    return function.index(0).derive(f"atomicrmw add {counter}, i64 1 acq_rel")
+def _count_up(frame: LapackFrame, counter: Pointer) -> Value:
+    return frame.index(0).derive(f"atomicrmw add {counter}, i64 1 acq_rel")
 
 
 def _wait_until_above(frame: LapackFrame, counter: Pointer, number: Value) -> None:
@@ -67,7 +66,7 @@ def pipeline(
     ticket = Cell(frame.index(0))
 
     def take_ticket() -> Value:
-        ticket.set(_count_up(counters))
+        ticket.set(_count_up(frame, counters))
         return ticket.get() < tickets
 
     with frame.library(), frame.as_long_as(take_ticket):
@@ -80,5 +79,5 @@ def pipeline(
                 update(matrix, panel_at(earlier, width, diagonal), panel)
             with frame.when(number < on_diagonal):
                 factorize(matrix, panel)
-                _count_up(finished)
+                _count_up(frame, finished)
     return tasks

@@ -7,7 +7,7 @@ from typing import Any
 
 from eqsat.codegen.lowering.matrices import large, small
 from eqsat.ir.builder import Builder
-from eqsat.ir.building.matrix_algorithms import expanded
+from eqsat.ir.building.matrices.expansions import expanded
 from eqsat.ir.building.tensor import Tensor
 from eqsat.ir.graph import Node, Region
 from eqsat.ir.rewriter import map_nodes
@@ -28,7 +28,7 @@ def decompose(op: str, *operands: Tensor, **attrs: Any) -> list[Tensor]:
         return large.qr(a, **attrs)  # which keeps the blocks of reflectors between its two steps
     if (results := expanded(op, *operands, **attrs)) is not None:
         return results
-    return (small if is_small else large).LOWERINGS[op](*operands, **attrs)
+    return (small.LOWERINGS if is_small else large.LOWERINGS)[op](*operands, **attrs)
 
 
 def _is_small(op: str, a: Tensor) -> bool:

@@ -11,7 +11,7 @@ from collections.abc import Callable, Sequence
 from typing import Any
 
 from eqsat.ir.building import linear_algebra as la
-from eqsat.ir.building.matrix_algorithms import result_types, upper_factor, with_columns
+from eqsat.ir.building.matrices.expansions import result_types, upper_factor, with_columns
 from eqsat.ir.building.reductions import reduced
 from eqsat.ir.building.tensor import Tensor
 from eqsat.ir.graph import Attrs

@@ -10,7 +10,7 @@ from collections.abc import Callable, Sequence
 from typing import Any
 
 from eqsat.ir.building import linear_algebra as la
-from eqsat.ir.building.matrix_algorithms import result_types, with_columns
+from eqsat.ir.building.matrices.expansions import left_singular_vectors, result_types
 from eqsat.ir.building.tensor import Tensor
 from eqsat.ir.graph import Attrs
 from eqsat.ir.types import Ints, TensorType
@@ -21,11 +21,9 @@ def _parts(x: Tensor) -> list[Tensor]:
     return [x.op("real"), x.op("imag")] if x.dtype.is_complex else [x]
 
 
-def _kernel(
-    op: str, operands: Sequence[Tensor], outputs: Sequence[TensorType] = (), **attrs: Any
-) -> list[Tensor]:
-    """The results of `op`, or else `outputs`. The kernel sees real stacks of matrices."""
-    a, types = operands[0], outputs or result_types(op, operands, **attrs)
+def _kernel(op: str, operands: Sequence[Tensor], **attrs: Any) -> list[Tensor]:
+    """The results of `op`. The kernel sees real stacks of matrices."""
+    a, types = operands[0], result_types(op, operands, **attrs)
     batch = a.shape[:-2]
 
     def stacked(shape: Ints) -> Ints:
@@ -86,20 +84,11 @@ def _svdvals(a: Tensor) -> list[Tensor]:
 
 
 def _svd(a: Tensor, full: bool) -> list[Tensor]:
-    """The kernel gives a V, whose columns are orthogonal but may be zero. Its QR completes them."""
-    *batch, m, n = a.shape
-    if m < n:
+    if a.shape[-2] < a.shape[-1]:
         u, values, vh = la.svd(la.transposed(a), full)
         return [la.transposed(vh), values, la.transposed(u)]
     rotated, values, v = _kernel("svd", [a], full=False)
-    reflectors, scales = la.householder(rotated)
-    q = la.householder_product(with_columns(reflectors, m if full else n), scales)
-    diagonal = la.main_diagonal(reflectors).op("real")
-    signs = (diagonal < 0).select(-1, diagonal.is_nan().select(diagonal, 1)).convert(a.dtype)
-    if q.shape[-1] > n:  # NaN, if the matrix is not finite, is in these columns already
-        signs = signs.pad(signs.full(1), (0,) * len(signs.shape), (*(0 for _ in batch), m - n))
-    u = q * signs.broadcast(q.shape, (*range(len(batch)), len(batch) + 1))
-    return [u, values, la.adjoint(v)]
+    return [left_singular_vectors(rotated, full), values, la.adjoint(v)]
 
 
 def _plain(op: str) -> Callable[..., list[Tensor]]:

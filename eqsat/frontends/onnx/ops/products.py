@@ -1,10 +1,11 @@
-"""Products of matrices."""
+"""Products and determinants of matrices."""
 
 from __future__ import annotations
 
 from eqsat.errors import Error
 from eqsat.frontends.onnx.ops.operands import Table
 from eqsat.ir.building.einsum import einsum, matmul
+from eqsat.ir.building.linear_algebra import determinant
 from eqsat.ir.building.tensor import Tensor
 from eqsat.ir.types import DType
 
@@ -42,5 +43,6 @@ def _gemm(
 OPS: Table = {
     "MatMul": matmul,
     "Gemm": _gemm,
+    "Det": determinant,
     "Einsum": lambda *operands, equation: einsum(equation, operands),
 }

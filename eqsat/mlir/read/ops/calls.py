@@ -12,7 +12,7 @@ from eqsat.ir.graph import Region
 from eqsat.ir.nests import leaves, spell
 from eqsat.ir.types import Ints, TupleType
 from eqsat.mlir.read.op_context import NotModelled, OpContext, Reader
-from eqsat.mlir.read.ops import decomposed, elementwise, numerical
+from eqsat.mlir.read.ops import decomposed, elementwise, lapack, numerical
 from eqsat.mlir.syntax import attributes as read
 from eqsat.mlir.syntax.tree import Operation, TokenError
 from eqsat.mlir.syntax.types import Leaf, fits
@@ -80,6 +80,9 @@ def _composite(site: OpContext) -> int | Sequence[int]:
         site.take("decomposition")
         site.attributes |= attributes
         return _WRAPPED[name](site)
+    if name in lapack.COMPOSITES and isinstance(attributes, dict) and site.has_plain_types:
+        site.take("decomposition")
+        return lapack.composite(site, name, attributes)
     return _call(site, "decomposition")
 
 

@@ -8,7 +8,7 @@ from collections.abc import Sequence
 from eqsat.errors import Error
 from eqsat.ir.types import Ints
 from eqsat.mlir.read.op_context import NotModelled, OpContext, Reader, plain
-from eqsat.mlir.read.ops import numerical
+from eqsat.mlir.read.ops import lapack, numerical
 from eqsat.mlir.read.ops.bodies import reduce_window
 from eqsat.mlir.read.ops.calls import callee_body
 from eqsat.mlir.syntax import attributes as read
@@ -75,9 +75,10 @@ TARGETS: dict[str, Reader] = {
 
 def _custom_call(site: OpContext) -> int | Sequence[int]:
     target = read.unquote(site.take("call_target_name", positional=True))
-    if target not in TARGETS or not site.has_plain_types:
+    reader = TARGETS.get(target) or lapack.TARGETS.get(target)
+    if reader is None or not site.has_plain_types:
         raise NotModelled
-    results = TARGETS[target](site)
+    results = reader(site)
     site.attributes.clear()  # they say how to make a call, and none is left
     return results
 

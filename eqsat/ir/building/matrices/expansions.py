@@ -12,8 +12,8 @@ from typing import Any
 
 from eqsat.ir.building import linear_algebra as la
 from eqsat.ir.building.reductions import reduced, total
-from eqsat.ir.building.slicing import index_select
-from eqsat.ir.building.tensor import Tensor, region_of
+from eqsat.ir.building.slicing import index_select, sorting_order
+from eqsat.ir.building.tensor import Tensor
 from eqsat.ir.ops import OPS
 from eqsat.ir.types import DType, TensorType, parts_of
 
@@ -46,13 +46,6 @@ def _identity(zeros: Tensor) -> Tensor:
     return la.identity_like(zeros)
 
 
-def _inverted(permutation: Tensor) -> Tensor:
-    axis = len(permutation.shape) - 1
-    less = region_of(lambda x, y, *_: [x < y], [TensorType((), DType.i32)] * 4)
-    places = permutation.iota(axis, DType.i32)
-    return permutation.results("sort", places, axis=axis, stable=True, regions=(less,))[1]
-
-
 def _lu_solve(factors: Tensor, permutation: Tensor, b: Tensor, transpose: str) -> Tensor:
     if not b.type.size:
         return b
@@ -65,7 +58,7 @@ def _lu_solve(factors: Tensor, permutation: Tensor, b: Tensor, transpose: str) -
     rows = partial(index_select, axis=len(b.shape) - 2, batch_rank=len(b.shape) - 2)
     if transpose == "NO_TRANSPOSE":
         return substitute(substitute(rows(b, permutation), lower=True), lower=False)
-    return rows(substitute(substitute(b, lower=False), lower=True), _inverted(permutation))
+    return rows(substitute(substitute(b, lower=False), lower=True), sorting_order(permutation))
 
 
 def _solve(a: Tensor, b: Tensor) -> Tensor:
@@ -111,6 +104,18 @@ def _qr(a: Tensor, full: bool) -> list[Tensor]:
     inner = a.shape[-2] if full else min(a.shape[-2:])
     q = la.householder_product(with_columns(reflectors, inner), scales)
     return [q, upper_factor(reflectors, inner)]
+
+
+def left_singular_vectors(rotated: Tensor, full: bool) -> Tensor:
+    """U, from a V = U Σ of a tall `a`. QR finds it even where a singular value is zero."""
+    *batch, m, n = rotated.shape
+    reflectors, scales = la.householder(rotated)
+    q = la.householder_product(with_columns(reflectors, m if full else n), scales)
+    diagonal = la.main_diagonal(reflectors).op("real")
+    signs = (diagonal < 0).select(-1, diagonal.is_nan().select(diagonal, 1)).convert(q.dtype)
+    zeros = (0,) * len(batch)
+    signs = signs.pad(signs.full(1), (*zeros, 0), (*zeros, q.shape[-1] - n))
+    return q * signs.broadcast(q.shape, (*range(len(batch)), len(batch) + 1))
 
 
 _EXPANSIONS: dict[str, Callable[..., Tensor | Sequence[Tensor]]] = {
