@@ -60,6 +60,7 @@ def rows():
         readers.READERS.keys() - readers.custom_calls.READERS
     )
     table["Custom calls that are understood"] = [f"@{target}" for target in TARGETS]
+    table["Calls of LAPACK that are understood"] = list(readers.lapack.ROUTINES)
     table["Passed through"] = ["stablehlo.custom_call", *PASSED_THROUGH]
     listed = {None}
     for title, names in table.items():

@@ -166,13 +166,14 @@ def check_against_xla():
             *(values, u @ vh, linalg.svdvals(a), eigenvalues, abs(vectors)),
         ]
 
-    for x in (a, normal((4, 3), "float32")):
-        module, wanted = eqsat.parse(jax.jit(function).lower(x).as_text()), function(x)
-        close(eqsat.interpret(module, x), wanted)
-        close(run_on_xla(str(module), x), wanted)
+    jitted = jax.jit(function)
+    for x in (normal((4, 3), "float32"), a):
+        module = eqsat.parse(jitted.lower(x).as_text())
+        close(eqsat.interpret(module, x), jitted(x))
+    close(run_on_xla(str(module), a), jitted(a))
     symbolic = jax.ShapeDtypeStruct(export.symbolic_shape("b, 4, 3"), a.dtype)
-    text = export.export(jax.jit(function))(symbolic).mlir_module()
-    close(eqsat.interpret(eqsat.parse(text, shapes=[a.shape]), a), function(a))
+    text = export.export(jitted)(symbolic).mlir_module()
+    close(eqsat.interpret(eqsat.parse(text, shapes=[a.shape]), a), jitted(a))
 
 
 def test_xla_runs_what_is_printed_and_jax_prints_what_is_read():

@@ -43,14 +43,14 @@ def test_wrong_sizes_are_explained(load, sizes, message):
 def test_all_refused_nodes_are_named_at_once(load):
     with pytest.raises(eqsat.Error) as caught:
         load("""(float[2,2] x, int64[1] shape, bool flag) => (float y) {
-            [first] a = Det(x)
+            [first] a = Multinomial(x)
             b = Relu(a)
             [second] c = Reshape(b, shape)
             [third] y = If(flag) <
                 then_branch = t () => (float d) { d = NonZero(x) },
                 else_branch = e () => (float f) { [inner] f = my.Custom(x) }> }""")
     assert str(caught.value).splitlines()[1:] == [
-        "  node 'first' (Det): unsupported op",
+        "  node 'first' (Multinomial): unsupported op",
         "  node 'second' (Reshape): its input 'shape' depends on data, but must be constant",
         "  node 'third' (If): the node that makes 'd' (NonZero): "
         "the size of its result depends on data",

@@ -100,6 +100,7 @@ CASES = [
     ("LRN <size = 2, alpha = 0.5>", f(3, 3, 2, 2)),
     ("MatMul", f(2, 1, 3, 4), f(5, 4, 2)),
     ("MatMul", f(4), f(2, 4, 3)),
+    ("Det", f(2, 3, 3)),
     ("Gemm <transA = 1, transB = 1, alpha = 0.5, beta = 2.0>", f(3, 2), f(4, 3), f(4)),
     ('Einsum <equation = "ij,jk,jl->ikl">', f(2, 3), f(3, 4), f(3, 2)),
     (

@@ -15,7 +15,7 @@ from eqsat.ir.building import linear_algebra as la
 from eqsat.ir.building.reductions import reduced
 from eqsat.ir.building.tensor import Tensor
 from eqsat.ir.ops import LINEAR_ALGEBRA
-from eqsat.ir.types import DType, Ints
+from eqsat.ir.types import DType, Ints, TensorType
 from eqsat.mlir.read.op_context import NotModelled, OpContext, Reader
 from eqsat.mlir.syntax import attributes as read
 from eqsat.mlir.syntax.lapack import LETTERS, OPERATIONS, layout_of, target_of
@@ -105,6 +105,8 @@ def _results(site: OpContext, routine: str, dtype: DType) -> Ints:
         raise NotModelled
     if site.flag("has_side_effect") or shapes != tuple(range(arity, len(site.operands))):
         raise NotModelled
+    if shapes and len(shapes) != len(site.result_types):
+        raise NotModelled
     operands = site.tensors(arity + len(shapes))
     a, letters = operands[0], {name: chr(read.integer(x) % 256) for name, x in config.items()}
     made = build(*operands[:arity], **letters)
@@ -112,14 +114,11 @@ def _results(site: OpContext, routine: str, dtype: DType) -> Ints:
         raise NotModelled
     results = []
     for number, (result, written) in enumerate(zip(made, site.result_types, strict=True)):
-        if result is None:
-            shape = (
-                site.sizes(operands[arity + number].value)
-                if shapes
-                else getattr(written, "shape", ())
-            )
-            result = a.full(0, shape)
-        if not fits(written, result.type):
+        if result is None and shapes:
+            result = a.full(0, site.sizes(operands[arity + number].value))
+        elif result is None and isinstance(written, TensorType):
+            result = a.full(0, written.shape)
+        if result is None or not fits(written, result.type):
             raise NotModelled
         results.append(result)
     for name, tensors in (("operand_layouts", operands), ("result_layouts", results)):
