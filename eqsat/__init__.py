@@ -12,6 +12,7 @@ from eqsat.api import (
     interpret,
     jit,
     load,
+    load_compiled,
     load_rules,
     optimize,
     parse,
@@ -24,12 +25,12 @@ from eqsat.optimizer.budget import Limits
 if TYPE_CHECKING:
     from eqsat.dsl.rule import Rule
     from eqsat.ir.module import Module
-    from eqsat.optimizer.pipeline import Result
+    from eqsat.optimizer.result import Result
 else:
 
     def __getattr__(name):
         """The types for annotations, whose modules are slow to import."""
-        homes = {"Module": "ir.module", "Result": "optimizer.pipeline", "Rule": "dsl.rule"}
+        homes = {"Module": "ir.module", "Result": "optimizer.result", "Rule": "dsl.rule"}
         if name not in homes:
             raise AttributeError(f"module 'eqsat' has no attribute {name!r}")
         return getattr(importlib.import_module(f"eqsat.{homes[name]}"), name)
@@ -50,6 +51,7 @@ __all__ = [
     "interpret",
     "jit",
     "load",
+    "load_compiled",
     "load_rules",
     "optimize",
     "parse",

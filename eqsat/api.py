@@ -3,20 +3,28 @@
 from __future__ import annotations
 
 import importlib.util
+import io
 import os
+import sys
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
+from eqsat.cache import caching
 from eqsat.errors import Error
 from eqsat.optimizer.budget import Limits
 
 if TYPE_CHECKING:
+    from onnx import ModelProto
+
     from eqsat.comparison.results import Comparison
+    from eqsat.compiled.options import Options
+    from eqsat.compiled.program import Program
     from eqsat.dsl.rule import Rule
+    from eqsat.frontends.loading import Document
     from eqsat.ir.module import Module
     from eqsat.ir.sizes import Dims, Shapes
-    from eqsat.optimizer.pipeline import Result
+    from eqsat.optimizer.result import Result
 
 _LONGEST_PATH = 4096
 
@@ -46,10 +54,13 @@ def parse(text: str, dims: Dims | None = None, shapes: Shapes | None = None) -> 
 
 def trace(function: Callable[..., Any], /, *examples: Any) -> Module:
     """The program that a NumPy function computes for arguments shaped like the examples."""
+    from eqsat.frontends.tracer.names import leaf_names
     from eqsat.frontends.tracer.program import trace_function
 
     _expect_functions(function)
-    return trace_function(function, examples)
+    module = trace_function(function, examples)
+    named = replace(module.entry, input_names=leaf_names(function, examples))
+    return replace(module, functions=(named,))
 
 
 def cond(
@@ -100,18 +111,19 @@ def optimize(
     extractor: str = "auto",
     fast_math: bool = False,
     limits: Limits | None = None,
+    *,
+    cache: bool = True,
 ) -> Result:
     """Saturate `module` with `rules` and extract the cheapest program found.
 
     The result has the new `module`, which never costs more than the input, a `report`, and the
-    `egraph`. Rules that require fast math run only with `fast_math=True`.
+    `egraph`. Rules that require fast math run only with `fast_math=True`. With `cache=False`, the
+    disk cache is neither read nor written.
     """
-    from eqsat.optimizer.pipeline import optimize_module
+    from eqsat.compiled.stages import optimized
 
     _expect_module(module)
-    _expect_flags(fast_math=fast_math)
-    rules = rules_in_force(rules)
-    return optimize_module(module, rules, cost, extractor, fast_math, _limits(limits))
+    return optimized(module, _options(rules, cost, extractor, fast_math, limits, cache))
 
 
 def compare(
@@ -139,11 +151,8 @@ def compare(
     return experiment.run(rules_in_force(rules), fast_math, _limits(limits))
 
 
-_optimize = optimize  # `compile` has a parameter of that name
-
-
 def compile(
-    module: Module,
+    module: Module | str | os.PathLike[str] | bytes | Callable[..., Any] | ModelProto,
     optimize: bool = True,
     fast_math: bool = False,
     threads: int | None = None,
@@ -152,24 +161,35 @@ def compile(
     cost: object = "cpu",
     extractor: str = "auto",
     limits: Limits | None = None,
-) -> Callable[..., Any]:
-    """Compile the entry function to native code.
+    cache: bool = True,
+) -> Program:
+    """Compile a module, a file, its bytes, an `onnx.ModelProto` or a NumPy function.
 
-    The result takes NumPy arrays, and returns one array for one result and else a tuple.
-    With `out=` it fills the given arrays. `threads` defaults to `EQSAT_THREADS`, or else to the
-    number of cores that this process may use. The last four options are those of `optimize`.
+    The result takes NumPy arrays, by position or by name, and returns one array for one result
+    and else a tuple. With `out=` it fills the given arrays. Each call binds the sizes that are
+    open. `threads` defaults to `EQSAT_THREADS`, or else to the number of cores that this process
+    may use. The last five options are those of `optimize`.
     """
-    from eqsat.codegen.pipeline import compile_region
-    from eqsat.ir.ops.opaque import check_runnable
+    from eqsat.compiled.program import FixedProgram, Program, of_document, of_function
+    from eqsat.ir.module import Module
 
-    _expect_module(module)
-    _expect_flags(optimize=optimize, fast_math=fast_math)
-    entry = module.entry
-    check_runnable(entry.body)
-    if optimize:
-        alone = replace(module, functions=(entry,))
-        entry = _optimize(alone, rules, cost, extractor, fast_math, limits).module.entry
-    return compile_region(entry.body, threads)
+    _expect_flags(optimize=optimize)
+    options = _options(rules, cost, extractor, fast_math, limits, cache)
+    options = replace(options, optimize=optimize, threads=threads)
+    if isinstance(module, Module):
+        return FixedProgram.of(module, options)
+    if callable(module) and not isinstance(module, Program):
+        return of_function(module, options)
+    with caching(cache):
+        return of_document(_document(module), options)
+
+
+def load_compiled(path: str | os.PathLike[str]) -> Program:
+    """Open a file of `program.save`. It has machine code: trust it as you would a library."""
+    from eqsat.compiled.program import restored
+    from eqsat.runtime.saved.archive import map_archive
+
+    return restored(map_archive(path))
 
 
 def jit(
@@ -184,34 +204,37 @@ def jit(
     cost: object = None,
     extractor: str = "auto",
     limits: Limits | None = None,
+    cache: bool = True,
 ) -> Callable[..., Any]:
     """Like `jax.jit`, but optimized by eqsat, and run as native code or by `backend="xla"`.
 
-    Without a function, it returns a decorator. The last four options are those of `optimize`;
+    Without a function, it returns a decorator. The last five options are those of `optimize`;
     `cost` defaults to `cpu` for native code, and to `portable` for XLA.
     """
     if backend not in ("native", "xla"):
         raise Error(f"unknown backend {backend!r}; choose 'native' or 'xla'")
-    _expect_flags(fast_math=fast_math)
     if importlib.util.find_spec("jax") is None:
         raise Error("eqsat.jit needs JAX: pip install 'eqsat[jax]'; for NumPy, see eqsat.trace")
+    from eqsat.compiled.stages import built, optimized
     from eqsat.frontends.jax.jitted import Jitted
     from eqsat.frontends.jax.native import Native
     from eqsat.frontends.jax.xla import Xla
+    from eqsat.runtime.executable import Executable
 
     if cost is None:
         cost = "cpu" if backend == "native" else "portable"
-    chosen = None if rules is None else rules_in_force(rules)  # an iterator is read only once
+    options = _options(rules, cost, extractor, fast_math, limits, cache)
 
-    def optimized(module: Module) -> Module:
-        return optimize(module, chosen, cost, extractor, fast_math, limits).module
+    def native(module: Module) -> Executable:  # which, unlike a program, holds no weight twice
+        with caching(cache):
+            return Executable(built(module, options).binary)
 
     def decorate(function: Callable[..., Any]) -> Callable[..., Any]:
         _expect_functions(function)
         runner = (
-            Native(lambda module: compile(optimized(module), optimize=False))
+            Native(native)
             if backend == "native"
-            else Xla(optimized)
+            else Xla(lambda module: optimized(module, options).module)
         )
         return Jitted(function, runner, static_argnums, static_argnames)
 
@@ -245,6 +268,47 @@ def rules_in_force(rules: Iterable[Rule] | None) -> list[Rule]:
     given, defaults = list(rules), set(map(id, default_rules()))
     own = {rule.name for rule in distinct(rule for rule in given if id(rule) not in defaults)}
     return [rule for rule in given if id(rule) not in defaults or rule.name not in own]
+
+
+def _options(
+    rules: Iterable[Rule] | None,
+    cost: object,
+    extractor: str,
+    fast_math: bool,
+    limits: Limits | None,
+    cache: bool,
+) -> Options:
+    from eqsat.compiled.options import Options
+
+    _expect_flags(fast_math=fast_math, cache=cache)
+    with caching(cache):
+        chosen = None if rules is None else rules_in_force(rules)
+    return Options(
+        rules=chosen,
+        cost=cost,
+        extractor=extractor,
+        fast_math=fast_math,
+        limits=_limits(limits),
+        cache=cache,
+    )
+
+
+def _document(source: Any) -> Document:
+    from eqsat.frontends.loading import open_file, open_stream
+
+    if isinstance(source, str) and "\n" in source:
+        raise Error("compile takes a path; for text, give it eqsat.parse(text) or text.encode()")
+    if isinstance(source, str | os.PathLike):
+        return open_file(source)
+    if isinstance(source, bytes | bytearray | memoryview):
+        return open_stream("<bytes>", io.BytesIO(source))
+    if hasattr(source, "report"):  # a result
+        _expect_module(source)
+    is_model = "onnx" in sys.modules and isinstance(source, sys.modules["onnx"].ModelProto)
+    _expect(is_model, "a module, a path, bytes, an onnx.ModelProto or a function", source)
+    from eqsat.frontends.onnx.model import serialized
+
+    return open_stream("<ModelProto>", io.BytesIO(serialized(source)))
 
 
 def _limits(limits: Limits | None) -> Limits:

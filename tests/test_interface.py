@@ -21,6 +21,7 @@ PROGRAM = Path(__file__).parent / "stored" / "0.1" / "program.mlir"
 
 SIGNATURES = {
     "load": lambda path, dims=None, shapes=None: ...,
+    "load_compiled": lambda path: ...,
     "parse": lambda text, dims=None, shapes=None: ...,
     "trace": lambda function, /, *examples: ...,
     "cond": lambda predicate, on_true, on_false, /, *operands: ...,
@@ -53,6 +54,9 @@ COMMAND_LINES = [
     f"opt p {OPTIMIZATION} {OUTPUT} --report --dump-egraph g.json",
     f"run p x.npy y.npz {OPTIMIZATION} {OUTPUT} --report --seed 1 --check --time --threads 1",
     "run p --no-optimize --profile --emit llvm --emit asm",
+    f"compile p {OPTIMIZATION} {OUTPUT} --report --threads 1 --no-optimize --no-cache",
+    "run --compiled p x.npy --no-cache",
+    "opt p --no-cache",
     f"explain p {OPTIMIZATION}",
     f"compare p x.npy y.npz {OPTIMIZATION} {OUTPUT} --threads 1 --json a --csv b --html c",
     "compare p --json --csv --html",
@@ -162,6 +166,18 @@ def test_a_function_keeps_its_parameters(name):
     )
     assert actual[: len(pinned)] == pinned
     assert all(default is not inspect.Parameter.empty for *_, default in actual[len(pinned) :])
+
+
+@pytest.mark.parametrize("name", ["optimize", "compile", "jit"])
+def test_a_function_that_builds_takes_cache(name):
+    parameter = inspect.signature(getattr(eqsat, name)).parameters["cache"]
+    assert (parameter.kind, parameter.default) == (parameter.KEYWORD_ONLY, True)
+
+
+def test_a_program_keeps_its_fields(module):
+    program = eqsat.compile(module, optimize=False)
+    assert absent("inputs outputs save", dir(program)) == []
+    assert absent("name shape dtype", dir(program.inputs[0])) == []
 
 
 def test_results_keep_their_fields(module):

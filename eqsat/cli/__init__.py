@@ -14,7 +14,8 @@ from collections.abc import Sequence
 from typing import NoReturn
 
 from eqsat import __version__
-from eqsat.cli import comparison, explain, extraction, opt, rules, run
+from eqsat.cache import caching
+from eqsat.cli import comparison, compile, explain, extraction, opt, rules, run
 from eqsat.cli.options import CommandParser
 from eqsat.cli.progress_bar import showing_progress
 from eqsat.cli.signals import end_on_signals
@@ -29,7 +30,7 @@ def build_parser() -> argparse.ArgumentParser:
     )
     parser.add_argument("--version", action="version", version=f"eqsat {__version__}")
     commands = parser.add_subparsers(dest="command", required=True, parser_class=CommandParser)
-    for module in (opt, run, explain, comparison, extraction, rules):
+    for module in (opt, run, compile, explain, comparison, extraction, rules):
         module.add_command(commands)
     return parser
 
@@ -37,7 +38,7 @@ def build_parser() -> argparse.ArgumentParser:
 def main(arguments: Sequence[str] | None = None) -> int:
     options = build_parser().parse_args(arguments)
     try:
-        with showing_progress():
+        with showing_progress(), caching(not getattr(options, "no_cache", False)):
             options.action(options)
     except Error as error:
         print(error if error.location else f"eqsat: error: {error}", file=sys.stderr)

@@ -21,16 +21,18 @@ def add_command(commands: Commands) -> None:
 
 
 def _opt(options: Namespace) -> None:
-    from eqsat.extract.choices import cost_model
-    from eqsat.extract.formats.graphviz import write_dot
-    from eqsat.extract.formats.serialized import write_egraph
-    from eqsat.extract.pricing import Priced
     from eqsat.mlir.print.printer import print_functions
 
     dump = options.dump_egraph
     if dump is not None and not dump.endswith((".json", ".dot")):
         raise Error(f"an e-graph is written to a .json or .dot file, not {dump}")
-    options.cost = cost_model(options.cost)
+    if dump:
+        from eqsat.extract.choices import cost_model
+        from eqsat.extract.formats.graphviz import write_dot
+        from eqsat.extract.formats.serialized import write_egraph
+        from eqsat.extract.pricing import Priced
+
+        options.cost = cost_model(options.cost)  # one instance prices both the program and the dump
     result = optimized(read_program(options), options)
     if dump and dump.endswith(".json"):
         write_output(dump, write_egraph(Priced.of(result.egraph, options.cost)).encode())

@@ -7,12 +7,12 @@ from typing import TYPE_CHECKING
 
 from eqsat import api
 from eqsat.cli.files import note
-from eqsat.cli.saturation import add_saturation_options, chosen_limits, chosen_rules
+from eqsat.cli.saturation import add_saturation_options, changed_rules, chosen_limits
 from eqsat.optimizer.budget import StopReason
 
 if TYPE_CHECKING:
     from eqsat.ir.module import Module
-    from eqsat.optimizer.pipeline import Result
+    from eqsat.optimizer.result import Result
 
 COST_MODELS = "size, flops, bytes, cpu, portable, measured, or FILE.py:NAME"
 EXTRACTORS = "auto, tree, greedy or ilp"
@@ -33,7 +33,7 @@ def add_optimization_options(parser: ArgumentParser, cost: str) -> None:
 
 
 def optimized(module: Module, options: Namespace) -> Result:
-    rules, limits = chosen_rules(options), chosen_limits(options)
+    rules, limits = changed_rules(options), chosen_limits(options)
     result = api.optimize(module, rules, options.cost, options.extractor, options.fast_math, limits)
     if options.report:
         note(result.report)

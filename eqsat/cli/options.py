@@ -34,6 +34,11 @@ def command(
     return parser
 
 
+def add_threads_option(parser: argparse.ArgumentParser) -> None:
+    help = "default: EQSAT_THREADS, or one for each core"
+    parser.add_argument("--threads", type=at_least(1), metavar="N", help=help)
+
+
 def at_least(least: int, kind: Callable[[str], float] = int) -> Callable[[str], float]:
     def number(text: str) -> float:
         if not (value := kind(text)) >= least:

@@ -11,7 +11,9 @@ from typing import TYPE_CHECKING, TypeVar
 from eqsat.errors import Error
 
 if TYPE_CHECKING:
+    from eqsat.frontends.loading import Document
     from eqsat.ir.module import Module
+    from eqsat.ir.sizes import Sizes
 
 _Key = TypeVar("_Key")
 _Value = TypeVar("_Value")
@@ -37,16 +39,26 @@ def add_program_options(parser: ArgumentParser) -> None:
         metavar="NAME=SIZE",
         help="the size of a named dimension: batch=8",
     )
+    parser.add_argument("--no-cache", action="store_true", help="neither read nor write the cache")
 
 
 def read_program(options: Namespace) -> Module:
+    sizes = chosen_sizes(options)
+    return open_program(options).module(sizes)
+
+
+def open_program(options: Namespace) -> Document:
     from eqsat.frontends.loading import open_file, open_stream
+
+    if options.program == "-":
+        return open_stream("<stdin>", sys.stdin.buffer)
+    return open_file(options.program)
+
+
+def chosen_sizes(options: Namespace) -> Sizes:
     from eqsat.ir.sizes import Sizes
 
-    sizes = Sizes(_unique("--dim", options.dim), _unique("--shape", options.shape))
-    if options.program == "-":
-        return open_stream("<stdin>", sys.stdin.buffer).module(sizes)
-    return open_file(options.program).module(sizes)
+    return Sizes(_unique("--dim", options.dim), _unique("--shape", options.shape))
 
 
 def _shape(text: str) -> tuple[int | str, tuple[int, ...]]:

@@ -4,19 +4,22 @@ from __future__ import annotations
 
 import timeit
 from argparse import Namespace
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
+from functools import cache, partial
 from typing import TYPE_CHECKING, Any
 
 from eqsat import api
 from eqsat.cli.files import note, write_output
 from eqsat.cli.optimization import add_optimization_options, optimized
-from eqsat.cli.options import Commands, at_least, command
+from eqsat.cli.options import Commands, add_threads_option, at_least, command
 from eqsat.cli.program import add_program_options, read_program
 from eqsat.errors import Error
 from eqsat.progress import report_progress
 
 if TYPE_CHECKING:
+    from eqsat.ir.graph import Region
     from eqsat.ir.module import Module
+    from eqsat.ir.types import Array, TensorType
 
 
 def add_command(commands: Commands) -> None:
@@ -33,12 +36,8 @@ def add_command(commands: Commands) -> None:
     add("--seed", type=at_least(0), default=0, help="for random arguments (default: 0)")
     add("--check", action="store_true", help="compare with the reference interpreter")
     add("--time", action="store_true", help="measure the time of a call")
-    add(
-        "--threads",
-        type=at_least(1),
-        metavar="N",
-        help="default: EQSAT_THREADS, or one for each core",
-    )
+    add_threads_option(parser)
+    add("--compiled", action="store_true", help="the program is a saved one, which you trust")
     add("--no-optimize", action="store_true", help="compile the program as it is")
     add("--profile", action="store_true", help="measure the time of each kernel")
     add("--emit", choices=["llvm", "asm"], help="print the generated code, and do not run it")
@@ -46,57 +45,104 @@ def add_command(commands: Commands) -> None:
 
 
 def _run(options: Namespace) -> None:
+    from eqsat.cli.arrays import read_arguments
+
+    given = cache(partial(read_arguments, options.inputs))
+    (_run_saved if options.compiled else _run_source)(options, given)
+
+
+def _run_source(options: Namespace, given: Callable[[], list[Array]]) -> None:
+    from eqsat.ir.ops.opaque import check_runnable
+
+    module = read_program(options)
+    check_runnable(module.entry.body)
+    if options.emit:
+        _emit(_program(module, options).entry.body, options)
+        return
+    body = module.entry.body
+    arguments = _arguments(body.parameters, len(body.results), given, options)
+    program = _program(module, options)
+    function = api.compile(program, optimize=False, threads=options.threads)
+    _call(function, arguments, lambda: module, options)
+    if options.profile:
+        _profile(program.entry.body, arguments, options)
+
+
+def _run_saved(options: Namespace, given: Callable[[], list[Array]]) -> None:
+    from eqsat.cli.saved import saved_program
+    from eqsat.ir.function import Function
+    from eqsat.ir.module import Module
+
+    program = saved_program(options, given)
+    binary, body = program.build.binary, program.build.body
+    options.threads = program.build.threads
+    if options.emit:
+        _emit(body(), options)
+        return
+    arguments = _arguments(binary.parameters, len(binary.results), given, options)
+    _call(program, arguments, lambda: Module((Function("main", body()),)), options)
+    if options.profile:
+        _profile(body(), arguments, options)
+
+
+def _arguments(
+    types: Sequence[TensorType], results: int, given: Callable[[], list[Array]], options: Namespace
+) -> list[Array]:
+    from eqsat.cli import arrays
+    from eqsat.ir.arguments import check_arguments
+    from eqsat.ir.samples import random_arguments
+
+    if options.output:
+        arrays.check_output_name(options.output, results)
+    if options.inputs:
+        return check_arguments(types, given())
+    return random_arguments(types, options.seed)
+
+
+def _call(
+    function: Callable[..., Any],
+    arguments: list[Array],
+    reference: Callable[[], Module],
+    options: Namespace,
+) -> None:
     import numpy as np
 
     from eqsat.cli import arrays
-    from eqsat.ir.arguments import check_arguments
-    from eqsat.ir.ops.opaque import check_runnable
-    from eqsat.ir.samples import random_arguments
-    from eqsat.reference.agreement import disagreement
+    from eqsat.ir.types import DType, TensorType
 
-    module = read_program(options)
-    body = module.entry.body
-    check_runnable(body)
-    if options.emit:
-        _emit(_program(module, options), options)
-        return
-    if options.output:
-        arrays.check_output_name(options.output, len(body.results))
-    if options.inputs:
-        arguments = check_arguments(body.parameters, arrays.read_arguments(options.inputs))
-    else:
-        arguments = random_arguments(body.parameters, options.seed)
-    program = _program(module, options)
-    function = api.compile(program, optimize=False, threads=options.threads)
     report_progress("running", 0.0)
     results = _as_list(function(*arguments))
     if options.check:
+        from eqsat.reference.agreement import disagreement
+
         report_progress("checking against the interpreter", 0.0)
-        if problem := disagreement(results, _as_list(api.interpret(module, *arguments))):
+        if problem := disagreement(results, _as_list(api.interpret(reference(), *arguments))):
             raise Error(f"native code and the interpreter disagree: {problem}")
         note("check: native code agrees with the interpreter")
     if options.output:
         write_output(options.output, arrays.serialize(options.output, results))
     else:
-        for number, (type, result) in enumerate(zip(body.result_types, results, strict=True)):
+        for number, result in enumerate(results):
+            type = TensorType(result.shape, DType.of(result))
             write_output(None, f"result {number}: {type}\n{np.array2string(result)}\n".encode())
     if options.time:
         note(f"time: {_time(lambda: function(*arguments))}")
-    if options.profile:
-        from eqsat.codegen.inspection import profile
-
-        note(profile(program.entry.body, options.threads, arguments))
 
 
 def _program(module: Module, options: Namespace) -> Module:
     return module if options.no_optimize else optimized(module, options).module
 
 
-def _emit(program: Module, options: Namespace) -> None:
+def _emit(body: Region, options: Namespace) -> None:
     from eqsat.codegen.inspection import generated_code
 
-    code = generated_code(program.entry.body, options.threads, options.emit)
-    write_output(options.output, code.encode())
+    write_output(options.output, generated_code(body, options.threads, options.emit).encode())
+
+
+def _profile(body: Region, arguments: list[Array], options: Namespace) -> None:
+    from eqsat.codegen.inspection import profile
+
+    note(profile(body, options.threads, arguments))
 
 
 def _as_list(results: Any) -> list[Any]:

@@ -52,5 +52,11 @@ def chosen_rules(options: Namespace) -> list[Rule]:
     return api.rules_in_force(rule for rule in rules if rule not in disabled)
 
 
+def changed_rules(options: Namespace) -> list[Rule] | None:
+    """None for the default rules, which a cached build need not load."""
+    is_changed = options.rules or options.no_default_rules or options.disable
+    return chosen_rules(options) if is_changed else None
+
+
 def chosen_limits(options: Namespace) -> Limits:
     return Limits(rounds=options.max_rounds, nodes=options.max_nodes, seconds=options.time_limit)

@@ -33,6 +33,11 @@ def read_rules(source: Source) -> tuple[Rule, ...]:
     return distinct(rules)
 
 
+def rules_defined_in(source: Source) -> list[Rule]:
+    """The rules of one file, without those that it includes."""
+    return [_checked(each) for each in parse_statements(source) if isinstance(each, Definition)]
+
+
 def _included(include: Include) -> Source:
     try:
         return read_source(

@@ -52,7 +52,7 @@ class Document:
         try:
             return self._read(sizes)
         except Error:
-            if (interface := sizes.left_open()) is None:
+            if not (sizes.declared and (interface := sizes.applied_to(sizes.declared)).is_open):
                 raise
         sizes.check_used()
         return interface

@@ -7,7 +7,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from eqsat.ir.types import TensorType
+from eqsat.errors import Error
+from eqsat.ir.types import Ints, TensorType
 
 
 class Port(NamedTuple):
@@ -21,11 +22,11 @@ class Port(NamedTuple):
     def is_open(self) -> bool:
         return self.shape is None or not all(isinstance(size, int) for size in self.shape)
 
-    def admits(self, shape: Sequence[int]) -> bool:
-        if self.shape is None:
-            return True
-        pairs = zip(self.shape, shape, strict=False)
-        return len(shape) == len(self.shape) and all(a == b for a, b in pairs if isinstance(a, int))
+    def check(self, shape: Ints) -> None:
+        declared = shape if self.shape is None else self.shape
+        pairs = zip(declared, shape, strict=False)
+        if len(declared) != len(shape) or any(a != b for a, b in pairs if isinstance(a, int)):
+            raise Error(f"argument '{self.name}' must have the shape {declared}, got {shape}")
 
 
 class Interface(NamedTuple):

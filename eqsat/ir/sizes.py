@@ -29,20 +29,17 @@ class Sizes:
         self.seen_dims: set[str] = set()
         self.declared: Interface | None = None  # of the entry function; set before any is bound
 
-    def left_open(self) -> Interface | None:
-        """The declared interface with these sizes filled in, if some of its inputs stay open."""
-        if self.declared is None:
-            return None
+    def applied_to(self, interface: Interface) -> Interface:
+        """`interface` with these sizes filled in."""
         inputs = []
-        for index, port in enumerate(self.declared.inputs):
+        for index, port in enumerate(interface.inputs):
             self.seen_arguments.update(keys := (index, port.name, f"%{port.name}"))
             self.seen_dims.update(size for size in port.shape or () if isinstance(size, str))
-            given = [self.shapes[key] for key in keys if key in self.shapes]
-            if not all(self._filled(port).admits(shape) for shape in given):
-                return None  # the reader tells what is wrong
-            inputs.append(port._replace(shape=given[0]) if given else self._filled(port))
-        interface = Interface(tuple(inputs), tuple(map(self._filled, self.declared.outputs)))
-        return interface if interface.is_open else None
+            inputs.append(self._filled(port))
+            for shape in (self.shapes[key] for key in keys if key in self.shapes):
+                inputs[-1].check(shape)
+                inputs[-1] = port._replace(shape=shape)
+        return Interface(tuple(inputs), tuple(map(self._filled, interface.outputs)))
 
     def _filled(self, port: Port) -> Port:
         shape = port.shape and tuple(

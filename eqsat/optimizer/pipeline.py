@@ -3,37 +3,18 @@
 from __future__ import annotations
 
 import time
-from collections.abc import Callable, Iterable
-from dataclasses import dataclass, replace
-from functools import cached_property, partial
+from collections.abc import Iterable
+from dataclasses import replace
+from functools import partial
 
 from eqsat.dsl.rule import Rule
 from eqsat.extract.choices import cost_model, extractor_named
 from eqsat.ir.module import Module
-from eqsat.ir.snapshot import Snapshot
-from eqsat.notebook import listing
 from eqsat.optimizer.budget import Limits
 from eqsat.optimizer.driver import Optimizer, Saturations
 from eqsat.optimizer.egraph.derivation import rules_used
 from eqsat.optimizer.report import Report, totals
-
-
-@dataclass(frozen=True, repr=False)
-class Result:
-    module: Module
-    report: Report
-    _saturate: Callable[[], Snapshot]
-
-    @cached_property
-    def egraph(self) -> Snapshot:
-        """The saturated e-graph of the entry function's top level."""
-        return self._saturate()
-
-    def __repr__(self) -> str:
-        return f"<eqsat.Result: {self.module!r}\n{self.report}>"
-
-    def _repr_html_(self) -> str:
-        return listing(str(self.report)) + self.module._repr_html_()
+from eqsat.optimizer.result import Result
 
 
 def optimize_module(

@@ -8,7 +8,10 @@ from contextlib import suppress
 from pathlib import Path
 
 import onnx
-from google.protobuf.message import DecodeError  # type: ignore[import-untyped, unused-ignore]
+from google.protobuf.message import (  # type: ignore[import-untyped, unused-ignore]
+    DecodeError,
+    EncodeError,
+)
 from onnx import TensorProto
 
 from eqsat.errors import Error
@@ -79,6 +82,15 @@ def split_other_weights(
     with suppress(Error):
         embed_external_data(graph, path)
     return model.SerializeToString(), weights
+
+
+def serialized(model: onnx.ModelProto) -> bytes:
+    if not model.ir_version:
+        raise Error("the ONNX model has no ir_version")
+    try:
+        return bytes(model.SerializeToString())
+    except (EncodeError, ValueError):
+        raise Error("the model is beyond protobuf's limit of 2 GiB; give its path") from None
 
 
 def _parse(data: bytes) -> onnx.ModelProto:

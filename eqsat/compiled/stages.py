@@ -1,0 +1,102 @@
+"""The two stages of a build, each cached by content. A hit imports neither stage's code."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from dataclasses import dataclass, replace
+from functools import cache
+from typing import TYPE_CHECKING
+
+from eqsat.cache import cached_stage, caching
+from eqsat.compiled.options import Options
+from eqsat.ir.graph import Region
+from eqsat.ir.module import Module
+from eqsat.runtime.binary import Binary
+
+if TYPE_CHECKING:
+    from eqsat.optimizer.report import Report
+    from eqsat.optimizer.result import Result
+
+_REFERENCED = {"constant": "value", "opaque": "foreign"}  # the attributes that are not cached
+
+
+@dataclass(frozen=True)
+class Build:
+    """Machine code for this processor, and the program that it was made from."""
+
+    binary: Binary
+    threads: int  # that it was built for
+    body: Callable[[], Region]  # a saved one is decoded only on demand
+
+
+def built(module: Module, options: Options) -> Build:
+    """Both stages, for the entry function."""
+    from eqsat.ir.ops.opaque import check_runnable
+    from eqsat.runtime.pool import thread_count
+
+    entry, threads = module.entry, thread_count(options.threads)
+    check_runnable(entry.body)
+    with caching(options.cache):
+        if options.optimize:
+            entry = optimized(replace(module, functions=(entry,)), options).module.entry
+        return compiled(entry.body, threads)
+
+
+def optimized(module: Module, options: Options) -> Result:
+    """On a hit, `report.used` and `egraph` run the optimizer when they are first read."""
+    from eqsat.optimizer.result import Result
+
+    @cache
+    def afresh() -> Result:
+        from eqsat.dsl.library import builtin_rules
+        from eqsat.optimizer.pipeline import optimize_module
+
+        with caching(options.cache):
+            rules = list(builtin_rules() if options.rules is None else options.rules)
+            return optimize_module(
+                module, rules, options.cost, options.extractor, options.fast_math, options.limits
+            )
+
+    def outcome() -> tuple[list[Region], Report]:
+        result = afresh()
+        return [f.body for f in result.module.functions], replace(result.report, _derive=dict)
+
+    def used() -> Mapping[str, int]:
+        return afresh().report.used
+
+    if not (options.cache and options.is_reproducible):
+        return afresh()
+    bodies = [function.body for function in module.functions]
+    key = [b"optimized", repr(bodies).encode(), *options.optimizer_key()]
+    if options.cost == "cpu":
+        key.append(_processor())
+    bodies, report = cached_stage(key, _referenced(bodies), outcome)
+    pairs = zip(module.functions, bodies, strict=True)
+    after = replace(module, functions=tuple(replace(f, body=body) for f, body in pairs))
+    return Result(after, replace(report, _derive=used), lambda: afresh().egraph)
+
+
+def compiled(body: Region, threads: int) -> Build:
+    """The entry refers to the weights of `body`, and has only recipes for the packed ones."""
+
+    def binary() -> Binary:
+        from eqsat.codegen.pipeline import build
+        from eqsat.runtime.jit import host_target
+
+        return build(body, host_target(), threads)
+
+    key = [b"compiled", repr((body, threads)).encode(), _processor()]
+    return Build(cached_stage(key, _referenced([body]), binary), threads, lambda: body)
+
+
+def _processor() -> bytes:
+    from eqsat.runtime.jit import host_target
+
+    return repr(host_target()).encode()
+
+
+def _referenced(regions: Iterable[Region]) -> Iterator[object]:
+    """The constants, and the opaque ops, which point into the source's text."""
+    for region in regions:
+        yield from (n.attrs[_REFERENCED[n.op]] for n in region.nodes if n.op in _REFERENCED)
+        yield from _referenced(region.inner_regions())
