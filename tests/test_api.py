@@ -19,7 +19,7 @@ MODULE = build(lambda b, x: x, tensor())
     [
         (lambda: eqsat.optimize(str(MODULE)), "expected a module"),
         (lambda: eqsat.compile(eqsat.optimize(MODULE)), r"such as result\.module"),
-        (lambda: eqsat.compile(abs), r"such as eqsat\.trace"),
+        (lambda: eqsat.optimize(abs), r"such as eqsat\.trace"),
         (lambda: eqsat.compile(MODULE, eqsat.default_rules()), "True or False for optimize"),
         (lambda: eqsat.optimize(MODULE, fast_math="no"), "True or False for fast_math"),
         (lambda: eqsat.compare(MODULE, fast_math="no"), "True or False for fast_math"),

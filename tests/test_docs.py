@@ -118,6 +118,7 @@ def test_the_manual_names_everything(page, names):
     [
         ("opt", ["command-line.md"]),
         ("run", ["command-line.md"]),
+        ("compile", ["command-line.md"]),
         ("explain", ["command-line.md"]),
         ("compare", ["command-line.md", "compare.md"]),
         ("extract", ["extraction.md"]),

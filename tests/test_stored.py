@@ -1,9 +1,11 @@
 """The files of earlier releases still open. Never edit those in stored/; add to them."""
 
 import json
+import pickle
 import shutil
 from pathlib import Path
 
+import numpy as np
 import pytest
 
 import eqsat
@@ -38,3 +40,34 @@ def test_measured_costs_still_open_after_new_ones_are_made(tmp_path, monkeypatch
     assert eqsat.optimize(eqsat.load(STORED / "program.mlir"), [], "measured").report.cost_after > 0
     folder = "measured-1/a5ec450b25a7cd9aab8f"
     assert cached_value([KERNEL], [], lambda: None, folder) == pytest.approx(8633)
+
+
+SAVED = STORED.with_name("saved-1")
+WEIGHT = (np.arange(64 * 48, dtype=np.float32).reshape(64, 48) % 13 - 6) / 8
+
+
+def rows(number):
+    return np.arange(number * 64, dtype=np.float32).reshape(number, 64) % 7 - 3
+
+
+def test_a_saved_program_keeps_its_values_and_its_names():
+    program, x = eqsat.load_compiled(SAVED / "fixed.eqsat"), rows(8)
+    assert program.inputs == (("x", (8, 64), np.float32), ("steps", (), np.int32))
+    doubled, largest = program(x, steps=np.int32(3))
+    np.testing.assert_array_equal(doubled, 8 * (x @ WEIGHT))
+    np.testing.assert_array_equal(largest, np.sort(x.max(axis=0) + WEIGHT[:, 0]), strict=True)
+
+
+@pytest.mark.parametrize("format", ["mlir", "onnx"])
+@pytest.mark.parametrize("size", [8, 3], ids=["saved size", "new size"])
+def test_a_saved_program_of_open_sizes_keeps_its_values(format, size):
+    if (format, size) == ("onnx", 3):
+        pytest.importorskip("onnx")
+    program = eqsat.load_compiled(SAVED / f"open-{format}.eqsat")
+    np.testing.assert_array_equal(program(x=rows(size)), rows(size) @ WEIGHT, strict=True)
+
+
+def test_a_saved_function_and_a_pickle_keep_their_values():
+    saved = eqsat.load_compiled(SAVED / "function.eqsat")
+    for program in (saved, pickle.loads((SAVED / "function.pickle").read_bytes())):
+        np.testing.assert_array_equal(program({"x": rows(2)}, scale=2.0), 2 * rows(2), strict=True)

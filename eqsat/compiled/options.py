@@ -37,9 +37,10 @@ class Options:
     def optimizer_key(self) -> list[bytes]:
         """It follows the order of the rules, so that shuffled rules really run in that order."""
         texts: dict[str, int] = {}
-        rules = self.rules and [
+        rules = [
             (rule.name, texts.setdefault(rule.location.source.text, len(texts)))
-            for rule in self.rules
+            for rule in self.rules or ()
         ]
-        settings = rules, self.cost, self.extractor, bool(self.fast_math), self.limits
+        chosen = "default" if self.rules is None else rules
+        settings = chosen, self.cost, self.extractor, bool(self.fast_math), self.limits
         return [ascii(each).encode() for each in (settings, *texts)]
