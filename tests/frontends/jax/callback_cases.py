@@ -133,3 +133,17 @@ def test_under_vmap_and_grad(jit):
 
     sine.defjvps(lambda dx, _, x: dx * jax.pure_callback(np.cos, x, x, vmap_method="expand_dims"))
     assert_same(jit(jax.vmap(jax.value_and_grad(sine)))(X), (jnp.sin(X), jnp.cos(X)))
+
+
+@pytest.mark.parametrize("backend", ["native", "xla"])
+def test_a_cached_build_runs_its_own_callback_and_weights(backend, build_cache):
+    def shifted(shift, weight):
+        def function(x):
+            return jax.pure_callback(lambda y: y + np.float32(shift), x, x @ weight)
+
+        return eqsat.jit(function, backend)
+
+    x, weight = np.ones((8, 80), np.float32), np.eye(80, dtype=np.float32)
+    for shift, scale in [(1, 1), (2, 1), (2, 3), (1, 1)]:
+        np.testing.assert_array_equal(shifted(shift, scale * weight)(x), scale * x + shift)
+    assert any(build_cache.iterdir())
