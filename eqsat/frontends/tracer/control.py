@@ -13,6 +13,7 @@ from eqsat.frontends.tracer.core.array import Traced, is_weak
 from eqsat.frontends.tracer.core.dispatch import as_errors
 from eqsat.frontends.tracer.core.operands import check_plain, element_type, tensor
 from eqsat.frontends.tracer.core.scope import TraceScope, current, is_tracing
+from eqsat.frontends.tracer.following.calls import followed
 from eqsat.frontends.tracer.trees import leaves, leaves_as, rebuilt
 from eqsat.ir.building.tensor import Tensor
 from eqsat.ir.graph import Region
@@ -100,6 +101,7 @@ def while_loop(condition: Function, body: Function, state: Any) -> Any:
         while condition(state):
             state = body(_copied(state))
         return _copied(state)
+    condition, body = followed(condition), followed(body)
     mismatch = "a loop's body must return what it takes"
     slots = [Slot.of(x) for x in leaves(state)]
     if not slots:
@@ -123,6 +125,7 @@ def fori_loop(start: Any, stop: Any, body: Function, state: Any) -> Any:
         slot = Slot.of(bound)
         if slot.type.shape or slot.type.dtype.numpy.kind not in "iu":
             raise Error(f"the bounds of a loop must be integers, got {slot}")
+    body = followed(body)
     first = Traced(tensor(start, np.int64), is_weak=True) if is_tracing() else int(start)
     return while_loop(
         lambda both: both[0] < stop, lambda both: (both[0] + 1, body(*both)), (first, state)
@@ -130,6 +133,7 @@ def fori_loop(start: Any, stop: Any, body: Function, state: Any) -> Any:
 
 
 def cond(predicate: Any, on_true: Function, on_false: Function, *operands: Any) -> Any:
+    on_true, on_false = followed(on_true), followed(on_false)
     if not isinstance(predicate, Traced):
         return _copied((on_true if predicate else on_false)(*_copied(operands)))
     mismatch = "both branches must return the same types"

@@ -2,29 +2,21 @@
 
 from __future__ import annotations
 
+import warnings
 from collections.abc import Callable, Sequence
 from typing import Any
 
 from eqsat.errors import Error
 from eqsat.frontends.tracer.control import Slot, stand_ins
-from eqsat.frontends.tracer.core.scope import TraceScope
-
-# Each of these registers the NumPy functions or the operators that it implements.
-from eqsat.frontends.tracer.numpy import (  # noqa: F401
-    arranging,
-    creation,
-    elementwise,
-    matrices,
-    operators,
-    ordering,
-    products,
-    reductions,
-    signals,
-    ufuncs,
-)
+from eqsat.frontends.tracer.core.scope import UNROLLING, TraceScope
+from eqsat.frontends.tracer.diagnostics import located_errors
+from eqsat.frontends.tracer.following.calls import followed
+from eqsat.frontends.tracer.numpy import catalog  # noqa: F401
 from eqsat.frontends.tracer.trees import leaves
 from eqsat.ir.function import Function
 from eqsat.ir.module import Module
+
+_MANY_OPS = 50_000
 
 
 def trace_function(function: Callable[..., Any], examples: Sequence[Any]) -> Module:
@@ -33,14 +25,13 @@ def trace_function(function: Callable[..., Any], examples: Sequence[Any]) -> Mod
     except Error as error:
         raise Error(f"{error}; bind other arguments with functools.partial") from None
     with TraceScope((slot.type for slot in slots), None).entered() as scope:
-        try:
-            result = function(*stand_ins(examples, slots, scope.parameters))
-        except ValueError as error:
-            # NumPy buries our advice when it fails to store a traced value in an element.
-            if isinstance(error.__cause__, Error):
-                raise error.__cause__.with_traceback(error.__traceback__) from None
-            raise
+        with located_errors():
+            result = followed(function)(*stand_ins(examples, slots, scope.parameters))
         if result is None:
             raise Error("the function must return its results: a program writes to no argument")
         results = [Slot.of(x).holding(x) for x in leaves(result)]
-    return Module((Function("main", scope.finish(results)),))
+    region = scope.finish(results)
+    if region.op_count > _MANY_OPS:
+        message = f"the trace has {region.op_count:,} ops, and will be slow to build. {UNROLLING}"
+        warnings.warn(message, stacklevel=3)
+    return Module((Function("main", region),))

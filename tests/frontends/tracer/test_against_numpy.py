@@ -2,16 +2,18 @@
 
 import copy
 import itertools
+import math
 import numbers
 import textwrap
 import warnings
 
 import numpy as np
 import pytest
+import scipy.linalg
 import scipy.special
 
 import eqsat
-from eqsat.frontends.tracer.numpy.formulas import NUMPY, SCIPY_SPECIAL
+from eqsat.frontends.tracer.numpy.elementwise.formulas import NUMPY, SCIPY_SPECIAL
 
 RNG = np.random.default_rng(0)
 ARGUMENTS = {
@@ -31,7 +33,8 @@ ARGUMENTS = {
     "i": -2,
     "s": 0.75,
 }
-GLOBALS = {"np": np, "la": np.linalg, "eqsat": eqsat, "copy": copy}
+GLOBALS = {"np": np, "la": np.linalg, "eqsat": eqsat, "copy": copy, "math": math}
+GLOBALS |= {"sl": scipy.linalg, "special": scipy.special}
 GLOBALS["C"] = np.arange(12.0).reshape(3, 4)
 
 EXPRESSIONS = """
@@ -93,7 +96,63 @@ la.multi_dot([x, m[0], v]); np.concatenate([v, s], None); k.clip(0.5, v[0]); np.
 np.allclose(x, x) + np.array_equal(x, x); v / np.count_nonzero(x); np.fft.irfft(h); round(i, 1)
 [round(s / 0.75 * c, 2) for c in (0.285, 2.675, 0.125, -0.015, 0.025, 1e300)]; x * copy.copy(s)
 np.convolve(t[0, 0], n[1, :3]); np.convolve(x.ravel(), n[1], "same")
-np.convolve(v, n[1, 2:], "same"); ~(s > 0); np.add(v, 1, where=C > -1, out=None)
+np.convolve(v, n[1, 2:], "same"); ~(s > 0)
+np.add(v, 1, where=C > -1, out=None); np.array([v[0], s])
+np.array([[v[0], 1], [0, v[1]]], np.float32); np.asarray(x); np.asarray(s); np.array(v, ndmin=3)
+np.ascontiguousarray(x.T); np.full(3, s); np.full_like(C, v); np.float32(s); np.sum([v, v], 0)
+np.exp([s, 1]); np.dot(C, [s, s, 1, 2]); C.dot(v); C[p % 3]; C[i, 1:]; C.take(p); np.arange(9)[p]
+np.eye(4)[i]; np.eye(4).dot(v); np.take(C, p); np.int8(v * 9); np.zeros(4) + v; float(v[0]) * x
+int(v[0] * 9) * k; complex(s, v[0]); bool(s) + 1; x.sum().item() * h; v.tolist(); math.exp(v[0]) * x
+math.log(s, 2); math.floor(-s) * k; math.atan2(s, i); math.erf(s); max(s, i * 1.0); max(v)
+min(v[0], v[1], v[2]); max(n[0, 1], v[0]); max(v[0], n[0, 1]); min(y for y in v); x.flat[5]
+x[b].sum(); x[x > 0].mean(); k[b].max(); t[:, b].min(1); (x[b] * k[b]).std(ddof=1); len(x[b])
+t[t[:, 0, 0] < 9].size; x[b[:, 0] | True].sum(1).prod(); C[b].sum(); np.nonzero(b)[1].sum()
+np.linspace(s, 2, 5); np.linspace(v, 2, 3, False, True, axis=1); np.linspace(i, 9, 4, dtype=int)
+np.linspace(v[0], 1, 1); np.linspace(s, 1, 0); np.cov(x); np.cov(v); np.cov(x, k, False, ddof=0)
+np.cov(z, bias=True); np.cov(x, fweights=[1, 2, 3, 1], aweights=abs(v)); np.cov(x[:1], rowvar=False)
+np.corrcoef(x); np.corrcoef(v, p); np.corrcoef(z); np.corrcoef(v); np.gradient(x); np.gradient(k, s)
+np.gradient(t, np.sort(v), axis=-1, edge_order=2); np.gradient(x, 2, [0, 1, 3, 7], edge_order=2)
+np.gradient(n[0], np.arange(4)); np.trapezoid(x); np.trapezoid(t, v); np.trapezoid(k, x, axis=0)
+np.interp(x, np.sort(v), p); np.interp(n, [0, 1, 2], v[:3], -5, s); np.interp(s, [0, 1], z[0, :2])
+np.interp(t, np.linspace(-2, 2, 60), np.arange(60) ** 2); np.interp(x * 9, v, p, period=3)
+np.interp(x, [-1, 0, 1, 2], n[1]); np.interp(n, [1], [2]); np.percentile(x, 5); np.quantile(k, s)
+np.quantile(t, [0, 0.3, 1], (0, 2), keepdims=True); np.percentile(n, [50], 1); np.quantile(x, v * 0)
+np.quantile(k, 0.5, 1, method="nearest"); np.percentile(x, 40, 0, method="midpoint")
+np.quantile(x, [0.4], method="lower"); np.percentile(u, 40, method="higher"); np.sinc(n); np.sinc(k)
+np.block([[x, k], [v, p]]); np.block([s, v, 1]); np.block([[[x]], [[C]]])
+np.bincount(u % 7, None, 7); np.bincount([0, 3, 3, 1], v); np.bincount(b[0], v, minlength=2)
+np.histogram(x); np.histogram(k, 3); np.histogram(t, 50, (-1, 1), weights=t)
+np.histogram(n, [-1, 0, 1, 2], density=True); np.histogram(x * 0, 4); np.histogram(C, 2, weights=x)
+np.histogram(x, np.sort(v)); np.digitize(x, [0, 1]); np.digitize(k, [50, 0, -50], True)
+np.searchsorted(np.arange(-100, 100) // 3, k, "right")
+np.searchsorted(np.sort(m, None)[[*range(32), 31]], t * 3); np.fft.rfft2(t); np.fft.irfft2(z)
+np.fft.rfftn(t, (3, 2), (2, 0), "ortho"); np.fft.irfftn(z, (5, 3), (0, 1)); np.fft.fft2(x, (2, 6))
+np.fft.rfftn(t.reshape(2, 3, 2, 2)); np.fft.irfftn(z.reshape(2, 2, 2, 2)); np.fft.fftshift(x)
+np.fft.ifftshift(t, 1); np.correlate(z[0], v[:2], "same"); np.correlate(v[:2], z[0], "same")
+np.correlate(v, x.ravel(), "full"); np.diff(x, prepend=0, append=k); np.delete(x, [0, 2], 1)
+np.rot90(t, 3, (2, 0)); np.lib.stride_tricks.sliding_window_view(x, (2, 3)); np.vander(v, 3)
+np.isposinf(n); la.trace(m); la.diagonal(m, offset=1); la.norm(x, 2)
+la.norm(t, "nuc", (0, 2), True); la.norm(z, -2); la.vector_norm(t, axis=(0, 2), ord=1)
+la.matrix_norm(t); la.cond(m); la.cond(z, 1); la.qr(t); la.qr(x.T, "complete"); la.qr(z, "r")
+la.qr(x, "raw"); la.eigvalsh(m, "U"); la.svdvals(k); la.eigh(z).eigenvalues; abs(la.eigh(m)[1])
+la.svd(x).S; [abs(y) for y in la.svd(t, False)]; la.svd(z, compute_uv=False, hermitian=True)
+la.pinv(t); la.pinv(z[:3]); la.pinv(np.outer(p, p), 1e-9); la.lstsq(x.T, v); la.lstsq(t[0], k)
+la.lstsq(z[:, :2], m[0], rcond=-1); la.matrix_rank(m); la.lstsq(np.outer(p, p), v)[::2]
+la.matrix_rank(np.outer(v, v)); la.matrix_rank(x, 0.9); sl.solve(m[0], v)
+sl.solve(z, m[0], assume_a="her"); sl.solve(m[0], m[1], True, assume_a="sym")
+sl.solve(m[0] @ m[0].T, v, assume_a="pos", check_finite=False); sl.solve(m[0], v, transposed=True)
+sl.inv(x[:, :3]); sl.det(np.diag(v * 0 + 2)); sl.det(z); sl.lu_factor(m[0]); sl.lu(x.T)
+sl.lu(z, True); sl.lu(m[0], p_indices=True); sl.lu_solve(sl.lu_factor(z), v, 2)
+sl.cholesky(x @ x.T); sl.qr(x.T); sl.lu_solve(sl.lu_factor(C[:, 1:] ** 3), t[0])
+sl.cho_solve(sl.cho_factor(z @ z.conj().T), m[0])
+sl.cho_solve(sl.cho_factor(m[0] @ m[0].T, True), v); sl.solve_triangular(z, v, "C", True, True)
+sl.qr(x.T, mode="economic"); sl.qr(z, mode="r"); sl.eigvalsh(m[0], subset_by_index=[1, 2])
+[abs(y) for y in sl.eigh(m[0], m[1] @ m[1].T + np.eye(4), lower=False)]; sl.svd(x)[1]; sl.pinv(t[0])
+sl.svdvals(z); x * sl.norm(x, 1); x * sl.norm(v)
+np.r_[0, v, 1:3]; np.c_[v, x.T]; np.meshgrid(v, p, sparse=True); np.unravel_index(u % 12, (3, 4))
+np.logspace(s, 2, 3); np.partition(v, 2)[2]; np.argpartition(x, 1)[:, 1]; np.nanargmax(n[:2], 1)
+np.nanargmin(n); np.isin(p, [2, 0]); special.logsumexp(n, 1); special.logsumexp(k)
+special.softmax(x); special.logsumexp(x - np.inf, 0, keepdims=True); special.log_softmax(t, -1)
 """
 
 PROGRAMS = """
@@ -137,6 +196,36 @@ y = x.sum(); np.atleast_1d(y)[0] = 1; y[None][0] = 2; return y
 y = x[:, 0].reshape(3, 1); y[1] = 7; v.reshape(2, 2)[1] = 0; return x, v
 
 np.maximum.at(k, (0, [0, 1]), np.array([300, -300])); return k
+
+x[x > 0] = 1 / x[x > 0]; t[:, b] += x[b]; k[b] = C[b] * 2; v[v < 0] **= 2; return x, t, k, v
+
+x[b[:, 0]] /= x[b[:, 0]].sum(1, keepdims=True); t[..., v > 0] = 1; return x, t
+
+y = x[b]; same = y; y += 1; x[...] = 0; x[b] = np.where(same > 1, same, 0).clip(0, 2); return x
+
+x[b[:, 0], 1] = x[b[:, 0]][:, 2]; at = np.where(b); k[at] = -k[at]; t[1][at] = at[0]; return x, k, t
+
+y = np.zeros((3, 4)); row, flat = y[1], y.ravel(); row += v; flat[0] = s; return y, row, flat, y.T
+
+y = np.eye(4); y[0, 1] = 7; y[i] *= 2; y[p[0], 0] = 3; np.fill_diagonal(y[1:], v[:2]); return y
+
+y = np.ones((3, 4), int); y[b] = 5; w = np.empty(4); np.abs(v, out=w); return y, w
+
+y = np.arange(4.0) * 2; np.add.at(y, p, v); w = C.copy(); np.copyto(w, x, where=b); return y, w
+
+y = np.ndarray((2, 2), np.float32); y.fill(s); y.flat[::3] = v[:2]; x.flat[1] = 0; return y, x
+
+y = np.zeros(()); same = y; y += s; first, second = np.split(w := np.ones(8), 2); second -= v
+return same, w, first
+
+y = np.zeros(4); w = np.asarray(y); copied = np.array(y); y[:] = v; return w, copied
+
+y = np.zeros((2, 4)); np.sum(x, 0, out=y[0], dtype=float)
+for row in y: row += v
+return y
+
+def step(j, total): y = np.zeros(4); y[j] = x[j, 0]; return total + y + C[j]
+return eqsat.fori_loop(0, 3, step, np.zeros(4))
 
 table = np.ones(4); y = v + table; table[0] = 5; return y, v + table
 

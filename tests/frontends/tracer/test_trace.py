@@ -6,6 +6,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+import scipy.linalg
 import scipy.special
 
 import eqsat
@@ -14,11 +15,11 @@ X = np.arange(6, dtype=np.float32).reshape(2, 3)
 
 
 def assign_into_numpy(x, key):
-    np.zeros(3)[key] = x[0, key]
+    X[0][key] = x[0, key]
 
 
 def add_into_numpy(x):
-    total = np.zeros(3)
+    total = X[0]
     total += x[0]
 
 
@@ -37,24 +38,31 @@ def leak_from_loop(x):
     ("function", "advice"),
     [
         (lambda x: x if x.sum() > 0 else -x, "np.where.* eqsat.cond"),
-        (lambda x: max(x[0, 0], 0), "np.maximum"),
+        (lambda x: max(x[0], 0), "np.maximum"),
         (lambda x: range(x.argmax()), "eqsat.fori_loop"),
         (lambda x: x[x.argmax() :], r"x\[i \+ np.arange"),
-        (lambda x: math.exp(x.sum()), "np.exp"),
-        (lambda x: x.sum().item(), "leave out .item"),
-        (lambda x: np.array([x, x]), "np.stack"),
-        (lambda x: X[x.argmax()], r"np.asarray\(table, like=i\)"),
+        (lambda x: math.gamma(x.sum()), "Use NumPy's functions"),
+        (lambda x: x.item(), "only an array of one element"),
+        (lambda x: {x.sum(): 1}, "needs a real array or number"),
+        (lambda x: x[x > 0] + x[x > 1], "different masks"),
+        (lambda x: x[x > 0] + np.ones(6), "depends on the data"),
+        (lambda x: np.sort(x[x > 0]), "cannot trace sort here"),
+        (lambda x: x.__setitem__(x > 0, x[0]), "depends on the data"),
+        (lambda x: np.bincount(x[0].astype(int)), "minlength="),
+        (lambda x: np.histogram(x, "auto"), "give a number or edges"),
+        (lambda x: scipy.linalg.expm(x[:, :2]), "cannot trace scipy.linalg.expm"),
+        (lambda x: scipy.linalg.qr(x, pivoting=True), "unexpected keyword argument 'pivoting'"),
         (lambda x: assign_into_numpy(x, 0), "like=x"),
         (lambda x: assign_into_numpy(x, slice(None)), "like=x"),
         (add_into_numpy, r"a = a \+ x"),
         (lambda x: x[x > 0], "depends on the data.* np.where"),
         (lambda x: np.where(x), "depends on the data"),
         (np.unique, "cannot trace numpy.unique; the size"),
-        (np.linalg.svd, "cannot trace numpy.linalg.svd; .* pass its result as an argument"),
+        (np.linalg.eig, "cannot trace numpy.linalg.eig; .* pass its result as an argument"),
         (scipy.special.j0, "cannot trace j0"),
         (lambda x: x.view(np.int32), "cannot trace ndarray.view"),
         (lambda x: x.sum(out=x), r"needs <traced float32 of shape \(\)> for out"),
-        (lambda x: np.diff(x, prepend=0), "unexpected keyword argument 'prepend'"),
+        (lambda x: x.take(9, mode="wrap"), "unexpected keyword argument 'mode'"),
         (lambda x: eqsat.fori_loop(0, 2, lambda i, y: y * 2**-i, x), r"write 2\.0 \*\* i"),
         (lambda x: [1, 2] * x.argmax(), "cannot repeat a sequence"),
         (lambda x: np.linalg.inv(x[:, :2].astype(np.float16)), "does not support float16"),

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from functools import partial
 from typing import Any, NoReturn
 
@@ -18,18 +18,19 @@ from eqsat.ir.building.tensor import Tensor
 _METHODS = {
     *("all", "any", "argmax", "argmin", "argsort", "clip", "cumprod"),
     *("cumsum", "diagonal", "dot", "max", "mean", "min", "prod", "ravel", "repeat", "round"),
-    *("searchsorted", "squeeze", "std", "sum", "swapaxes", "take", "trace", "var"),
+    *("nonzero", "searchsorted", "squeeze", "std", "sum", "swapaxes", "take", "trace", "var"),
 }
 _PROPERTIES: dict[str, Callable[[Any], Any]] = {
     "T": np.transpose,
     "mT": np.matrix_transpose,
     "real": np.real,
     "imag": np.imag,
+    "flat": lambda x: call("flat", "flat", (x,), {}),
     "itemsize": lambda x: x.dtype.itemsize,
     "nbytes": lambda x: x.dtype.itemsize * x.size,
 }
 # A result without axes is a scalar, except that these return an array,
-_MAKE_ARRAYS = {
+_MAKE_ARRAYS: set[Any] = {
     *(np.array, np.asarray, np.asanyarray, np.copy, np.broadcast_to, np.where, np.select),
     *(np.zeros, np.ones, np.empty, np.full, np.tensordot),
     *(np.zeros_like, np.ones_like, np.empty_like, np.full_like),
@@ -37,14 +38,30 @@ _MAKE_ARRAYS = {
 # and that these return one if they are given one.
 _KEEP_ARRAYS = {np.reshape, np.squeeze, np.transpose, np.astype, np.real, np.imag}
 _UNKNOWN = "a traced array has no value until the program runs"
-_LIKE = "To assign into a NumPy array, make it with like=, as in np.zeros(shape, like=x)"
+_LIKE = (
+    "To assign into a NumPy array, make it in the traced function with np.zeros or np.array, "
+    "or anywhere with like=, as in np.zeros(shape, like=x)"
+)
 
 
 class _NoAttribute(Error, AttributeError):
     pass
 
 
-class Traced:
+class StandIn:
+    """Something in the place of an array. Of the operands of a call, the highest handles it."""
+
+    precedence = 0
+
+    def yields_to(self, operands: Iterable[Any]) -> bool:
+        return any(isinstance(x, StandIn) and x.precedence > self.precedence for x in operands)
+
+
+class Symbolic(StandIn):
+    """A stand-in that has no value while tracing."""
+
+
+class Traced(Symbolic):
     """A traced array, a NumPy scalar, or if `is_weak` a Python number, which has no width.
 
     `is_array` tells an array without axes, which is mutable, from a scalar.
@@ -98,9 +115,13 @@ class Traced:
         return math.prod(self.shape)
 
     def __array_function__(self, function: Any, types: Any, args: Any, kwargs: Any) -> Any:
+        if any(issubclass(kind, StandIn) and kind.precedence for kind in types):
+            return NotImplemented
         return call_function(function, args, kwargs)
 
     def __array_ufunc__(self, ufunc: np.ufunc, method: str, *args: Any, **kwargs: Any) -> Any:
+        if self.yields_to((*args, *kwargs.get("out", ()), kwargs.get("where"))):
+            return NotImplemented
         name = f"{ufunc.__name__}.{method}".removesuffix(".__call__")
         return call(f"ufunc.{method}", name, (ufunc, *args), kwargs)
 
@@ -115,8 +136,6 @@ class Traced:
             return partial(getattr(np, name), self)
         if name in _PROPERTIES:
             return _PROPERTIES[name](self)
-        if name in ("item", "tolist"):
-            raise _NoAttribute(f"{_UNKNOWN}; leave out .{name}(), and compute with the array")
         raise _NoAttribute(unsupported(f"ndarray.{name}"))
 
     def __setattr__(self, name: str, value: Any) -> None:
@@ -151,10 +170,21 @@ class Traced:
         self[...] = np.sort(self, *args, **kwargs)
 
     def copy(self, order: Any = "C") -> Any:
-        return Traced(self.memory.read(), self.is_weak, self.is_array)
+        copy = Traced(self.memory.read(), self.is_weak, self.is_array)
+        copy.memory.is_contiguous = order == "C"
+        return copy
+
+    def item(self: Any) -> Any:
+        if self.size != 1:
+            raise Error(f"only an array of one element is a number, got shape {self.shape}")
+        kind = type(self.dtype.type(0).item())
+        return weakened(self.reshape(()).astype(kind))
+
+    def tolist(self: Any) -> Any:
+        return [part.tolist() for part in self] if self.shape else self.item()
 
     def __copy__(self, memo: object = None) -> Any:
-        return self.copy()
+        return self.copy("K")
 
     __deepcopy__ = __copy__
 
@@ -170,28 +200,24 @@ class Traced:
         raise Error(
             f"Python cannot branch on it: {_UNKNOWN}. For `if`, write np.where(condition, a, b) or "
             "eqsat.cond; for `while`, eqsat.while_loop; for `and`, `or` and `not`, &, | and ~; "
-            "for max and min, np.maximum and np.minimum"
+            "for max and min of arrays, np.maximum and np.minimum"
         )
 
     def __index__(self) -> NoReturn:
         raise Error(
             f"Python needs an integer here, but {_UNKNOWN}. For range(n), write eqsat.fori_loop; "
-            "for x[i:i + 3], x[i + np.arange(3)]; for int(x), x.astype(int). Sizes and axes must "
+            "for x[i:i + 3], x[i + np.arange(3)]. Sizes and axes must "
             "be fixed: bind them with functools.partial"
         )
 
     def __float__(self) -> NoReturn:
-        raise Error(
-            f"Python needs a number here, but {_UNKNOWN}. For math.exp(x), write np.exp(x); "
-            f"for float(x), x.astype(float). {_LIKE}"
-        )
+        raise Error(f"Python needs a number here, but {_UNKNOWN}. Use NumPy's functions. {_LIKE}")
 
     def __array__(self, dtype: Any = None, copy: Any = None) -> NoReturn:
         raise Error(
-            f"NumPy needs a real array here, but {_UNKNOWN}. For np.asarray(x), write x; for "
-            "np.float32(x), x.astype(np.float32); for "
-            "np.array([x, y]), np.stack([x, y]); for table[i], np.asarray(table, like=i)[i]. "
-            f"{_LIKE}. Of SciPy, only ufuncs can be traced"
+            f"NumPy needs a real array here, but {_UNKNOWN}. {_LIKE}. In code that is not "
+            "followed, such as an operator or a property, write np.stack([x, y]) for "
+            "np.array([x, y]), and np.asarray(table, like=i)[i] for table[i]"
         )
 
     def __round__(self: Any, digits: int | None = None) -> Any:
@@ -227,9 +253,17 @@ def call_function(function: Any, args: Any, kwargs: Any) -> Any:
     return Traced(result.memory.read(), is_array=is_array)
 
 
+def is_symbolic(x: Any) -> bool:
+    """Whether `x` is or contains something that has no value while tracing."""
+    kind = type(x)
+    if kind is tuple or kind is list:
+        return any(map(is_symbolic, x))
+    return any(map(is_symbolic, x.values())) if kind is dict else issubclass(kind, Symbolic)
+
+
 def is_weak(x: object) -> bool:
     return x.is_weak if isinstance(x, Traced) else type(x) in (bool, int, float, complex)
 
 
 def weakened(x: Traced) -> Traced:
-    return Traced(x.memory, is_weak=True)
+    return Traced(x.memory.read(), is_weak=True)

@@ -5,7 +5,7 @@ from __future__ import annotations
 import inspect
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from functools import cache, partial
+from functools import partial
 from typing import Any, TypeVar
 
 import numpy as np
@@ -16,17 +16,15 @@ F = TypeVar("F", bound=Callable[..., Any])
 # By NumPy's function, or by its description for the methods of all ufuncs.
 IMPLEMENTATIONS: dict[object, Callable[..., Any]] = {}
 
+_NUMPY_ERRORS = (ValueError, TypeError, IndexError, OverflowError)
 MASK_ADVICE = "keep the shape and mask with np.where(condition, x, 0), or reduce with where="
 _ADVICE = {
     **dict.fromkeys(
-        ["nonzero", "flatnonzero", "argwhere", "extract", "compress", "unique", "trim_zeros"],
+        ["argwhere", "extract", "compress", "unique", "trim_zeros"],
         f"the size of its result depends on the data, so {MASK_ADVICE}",
     ),
-    "bincount": "write np.add.at(counts, x, 1) on counts = np.zeros(n, int, like=x)",
-    "lstsq": "solve the normal equations, np.linalg.solve(a.T @ a, a.T @ b)",
-    "pinv": "for full column rank, write np.linalg.solve(a.T @ a, a.T)",
-    "partition": "use np.sort",
-    "argpartition": "use np.argsort",
+    "vectorize": "write the function with np.where, and call it on the whole array",
+    "piecewise": "use np.select",
     "apply_along_axis": "write the function with axis=, or loop and call np.stack",
 }
 _GENERAL_ADVICE = (
@@ -62,11 +60,8 @@ def as_errors(name: str) -> Iterator[None]:
     """NumPy checks most arguments for us, on stand-ins, and raises its own exceptions."""
     try:
         yield
-    except (ValueError, TypeError, IndexError, OverflowError) as error:
+    except _NUMPY_ERRORS as error:
         raise Error(f"{name}: {error}") from error
-
-
-_signature = cache(inspect.signature)
 
 
 def call(function: object, name: str, args: Sequence[Any], kwargs: Mapping[str, Any]) -> Any:
@@ -74,11 +69,14 @@ def call(function: object, name: str, args: Sequence[Any], kwargs: Mapping[str, 
         raise Error(unsupported(name))
     implementation = IMPLEMENTATIONS[function]
     try:
-        _signature(implementation).bind(*args, **kwargs)
-    except TypeError as error:
-        raise Error(f"cannot trace {name} with these arguments ({error}); leave it out") from None
-    with as_errors(name):
         return implementation(*args, **kwargs)
+    except _NUMPY_ERRORS as error:
+        try:
+            inspect.signature(implementation).bind(*args, **kwargs)
+        except TypeError as misfit:
+            message = f"cannot trace {name} with these arguments ({misfit}); leave it out"
+            raise Error(message) from None
+        raise Error(f"{name}: {error}") from error
 
 
 def blank(shape: Sequence[int], dtype: Any = bool) -> Any:

@@ -10,6 +10,16 @@ from eqsat.frontends.tracer.core.scope import current
 from eqsat.ir.builder import Builder
 from eqsat.ir.building.tensor import Tensor
 
+OUTER_ARRAY = (
+    "a loop body or branch cannot change an array from outside in place; "
+    "pass it in the loop's state or as an operand of cond, and return it"
+)
+FOREIGN_ARRAY = (
+    "cannot store a traced value in a NumPy array that was made, or is also held, outside the code "
+    "being traced; store into a copy from np.array, write `a = a + x` for `a += x`, or make the "
+    "array with like=, as in np.zeros(shape, like=x)"
+)
+
 
 @dataclass(frozen=True)
 class Lens:
@@ -17,6 +27,7 @@ class Lens:
 
     read: Callable[[Tensor], Tensor]
     write: Callable[[Tensor, Tensor], Tensor]
+    key: object = None  # tells equal lenses, if it is set
 
 
 @dataclass
@@ -25,6 +36,7 @@ class _Block:
 
     owner: Builder
     writes: int = 0
+    check: Callable[[], None] | None = None  # set if the block stands for a real array
 
 
 @dataclass(eq=False)
@@ -33,6 +45,7 @@ class Memory:
     block: _Block
     source: tuple[Memory, Lens] | None = field(default=None, repr=False)
     seen: int = 0  # the writes to the block that `value` reflects
+    is_contiguous: bool = False  # known to be in C order, so that a reshape is a view
 
     @staticmethod
     def fresh(value: Tensor) -> Memory:
@@ -45,7 +58,13 @@ class Memory:
         """For what NumPy may or may not copy. After a write to one, the other cannot be read."""
         return Memory(value, self.block, None, self.block.writes)
 
+    def freeze(self, check: Callable[[], None]) -> None:
+        """Refuses writes from now on, and calls `check` before each read."""
+        self.block.check = check
+
     def read(self) -> Tensor:
+        if self.block.check is not None:
+            self.block.check()
         memory, stale = self, []
         while memory.seen != self.block.writes:
             if memory.source is None:
@@ -64,10 +83,9 @@ class Memory:
 
     def write(self, value: Tensor) -> None:
         if self.block.owner is not current().builder:
-            raise Error(
-                "a loop body or branch cannot change an array from outside in place; "
-                "pass it in the loop's state or as an operand of cond, and return it"
-            )
+            raise Error(OUTER_ARRAY)
+        if self.block.check is not None:
+            raise Error(FOREIGN_ARRAY)
         self.read()
         memory = self
         while memory.source is not None:

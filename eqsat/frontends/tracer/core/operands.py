@@ -71,6 +71,12 @@ def traced(x: Any, dtype: Any = None) -> Any:
     return Traced(tensor(x, dtype))
 
 
+def inexact(x: Any) -> Any:
+    """Integers and bools as float64."""
+    x = traced(x)
+    return x if x.dtype.kind in "fc" else x.astype(float)
+
+
 def for_promotion(x: Any) -> Any:
     """What stands for `x` in `np.result_type`."""
     if isinstance(x, Traced):

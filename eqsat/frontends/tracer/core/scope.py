@@ -6,27 +6,43 @@ from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from contextvars import ContextVar
 
-from eqsat.errors import Error
-from eqsat.ir.builder import Builder
+from eqsat.errors import Error, TooLarge
+from eqsat.ir.builder import MAX_OPS, Builder
 from eqsat.ir.building.tensor import Tensor
-from eqsat.ir.graph import Region
+from eqsat.ir.graph import Attrs, Region
 from eqsat.ir.literal import Literal
 from eqsat.ir.redundancy import without_redundancy
-from eqsat.ir.types import TensorType
+from eqsat.ir.types import Ints, TensorType
 
 _CURRENT: ContextVar[TraceScope | None] = ContextVar("scope", default=None)
 _ESCAPED = (
     "a traced array is used outside the function, loop body or branch that made it; "
     "return it from there"
 )
+UNROLLING = "A Python loop is unrolled; eqsat.fori_loop traces its body once"
+
+
+class _Numbering(Builder):
+    """A builder with value numbering, so that equal expressions are one value."""
+
+    def __init__(self, parameters: Iterable[TensorType]) -> None:
+        self._values: dict[tuple[str, Ints, Attrs], int] = {}
+        super().__init__(parameters)
+
+    def append(self, op: str, operands: Ints, attrs: Attrs) -> int:
+        key = op, operands, attrs
+        if (value := self._values.get(key)) is None:
+            if len(self.nodes) >= MAX_OPS:
+                raise TooLarge(f"the trace is beyond the limit of {MAX_OPS:,} ops. {UNROLLING}")
+            value = self._values[key] = super().append(op, operands, attrs)
+        return value
 
 
 class TraceScope:
     def __init__(self, types: Iterable[TensorType], outer: TraceScope | None) -> None:
-        self.builder = Builder(types)
+        self.builder = _Numbering(types)
         self.parameters = [Tensor(self.builder, i) for i in range(len(self.builder.parameters))]
         self._outer = outer
-        self._constants: dict[Literal, Tensor] = {}  # so that a Python loop keeps one copy of each
         self.captures: dict[int, int] = {}  # from a value of the outer scope to its stand-in
 
     @contextmanager
@@ -38,9 +54,11 @@ class TraceScope:
             _CURRENT.reset(token)
 
     def constant(self, literal: Literal) -> Tensor:
-        if literal not in self._constants:
-            self._constants[literal] = Tensor(self.builder, self.builder.constant(literal))
-        return self._constants[literal]
+        return Tensor(self.builder, self.builder.constant(literal))
+
+    def is_within(self, other: TraceScope) -> bool:
+        """Whether this is a loop body or a branch somewhere inside `other`."""
+        return self._outer is not None and (self._outer is other or self._outer.is_within(other))
 
     def local(self, x: Tensor) -> Tensor:
         if x.builder is self.builder:

@@ -12,13 +12,15 @@ from eqsat.frontends.tracer.core.array import Traced
 from eqsat.frontends.tracer.core.dispatch import blank, implements, implements_each
 from eqsat.frontends.tracer.core.memory import Lens
 from eqsat.frontends.tracer.core.operands import for_promotion, promoted, stretched, tensor, traced
+from eqsat.frontends.tracer.trees import leaves
 from eqsat.ir.axes import inverse, replaced
 from eqsat.ir.types import Ints
 
 _ALL = slice(None)
 
 
-def _along(axis: int, x: Any, item: Any) -> Any:
+def along(axis: int, x: Any, item: Any) -> Any:
+    """`x` indexed with `item` on one axis."""
     return x[(*[_ALL] * normalize_axis_index(axis, x.ndim), item)]
 
 
@@ -35,7 +37,9 @@ def _with_unit_axes(function: Any, a: Any, *args: Any, **options: Any) -> Traced
 
 
 def _reshaped_view(a: Traced, shape: Ints) -> Traced:
-    return a.seen_through(Lens(lambda x: x.reshape(*shape), lambda base, x: x.reshape(*base.shape)))
+    view = a.seen_through(Lens(lambda x: x.reshape(*shape), lambda base, x: x.reshape(*base.shape)))
+    view.memory.is_contiguous = a.memory.is_contiguous
+    return view
 
 
 @implements_each(np.atleast_1d, np.atleast_2d, np.atleast_3d)
@@ -47,7 +51,7 @@ def _at_least(function: Any, *arrays: Any) -> Any:
 @implements_each(np.split, np.array_split)
 def _split(function: Any, ary: Any, indices_or_sections: Any, axis: int = 0) -> list[Any]:
     parts = function(np.arange(ary.shape[axis]), indices_or_sections)
-    return [_along(axis, ary, slice(p[0], p[-1] + 1) if p.size else slice(0)) for p in parts]
+    return [along(axis, ary, slice(p[0], p[-1] + 1) if p.size else slice(0)) for p in parts]
 
 
 @implements(np.reshape)
@@ -58,7 +62,8 @@ def _reshape(a: Any, shape: Any, order: str = "C") -> Any:
     if order == "F":
         return _reshape(a.T, shape[::-1]).T
     extents = [n for n in a.shape if n != 1]
-    if len(extents) < 2 or extents == [n for n in shape if n != 1]:  # a view, whatever the strides
+    is_any_layout_viewed = len(extents) < 2 or extents == [n for n in shape if n != 1]
+    if is_any_layout_viewed or a.memory.is_contiguous:
         return _reshaped_view(a, shape)
     return a.aliased_as(tensor(a).reshape(*shape))
 
@@ -66,7 +71,8 @@ def _reshape(a: Any, shape: Any, order: str = "C") -> Any:
 @implements(np.ravel)
 def _ravel(a: Any, order: str = "C") -> Any:
     """Unlike `reshape`, it copies a strided vector."""
-    return a.aliased_as(tensor(_reshape(a, -1, order)))
+    flat = _reshape(a, -1, order)
+    return flat if a.memory.is_contiguous and order == "C" else a.aliased_as(tensor(flat))
 
 
 implements(np.flipud)(lambda m: m[::-1])
@@ -92,10 +98,10 @@ def _broadcast_arrays(*arrays: Any) -> tuple[Traced, ...]:
 
 
 @implements(np.meshgrid)
-def _meshgrid(*vectors: Any, indexing: Any = "xy") -> tuple[Any, ...]:
+def _meshgrid(*vectors: Any, indexing: Any = "xy", sparse: bool = False) -> tuple[Any, ...]:
     lines = np.meshgrid(*(blank([np.size(x)]) for x in vectors), indexing=indexing, sparse=True)
     spread = (traced(x).reshape(line.shape) for x, line in zip(vectors, lines, strict=True))
-    return tuple(x.copy() for x in _broadcast_arrays(*spread))
+    return tuple(x.copy() for x in (spread if sparse else _broadcast_arrays(*spread)))
 
 
 @implements(np.concatenate)
@@ -136,7 +142,7 @@ def _take(a: Any, indices: Any, axis: int | None = None) -> Any:
     x = np.ravel(a) if axis is None else a
     indices = indices if isinstance(indices, Traced) else np.asarray(indices)
     indices = indices.astype(int) if indices.dtype == bool or not indices.size else indices
-    return _along(axis or 0, traced(x), indices).copy()
+    return along(axis or 0, traced(x), indices).copy()
 
 
 @implements(np.take_along_axis)
@@ -154,7 +160,7 @@ def _repeat(a: Any, repeats: Any, axis: int | None = None) -> Any:
     x = a.ravel() if axis is None else a
     axis = normalize_axis_index(axis or 0, x.ndim)
     if np.ndim(repeats):
-        return _along(axis, x, np.repeat(np.arange(x.shape[axis]), repeats))
+        return along(axis, x, np.repeat(np.arange(x.shape[axis]), repeats))
     before, extent, after = x.shape[:axis], x.shape[axis], x.shape[axis + 1 :]
     copies = np.broadcast_to(np.expand_dims(x, axis + 1), (*before, extent, repeats, *after))
     return copies.reshape(*before, extent * repeats, *after).copy()
@@ -174,15 +180,16 @@ def _tile(A: Any, reps: Any) -> Any:
 def _roll(a: Any, shift: Any, axis: Any = None) -> Any:
     if axis is None:
         return _roll(a.ravel(), shift, 0).reshape(a.shape)
-    a = a.copy()
-    for step, along in np.broadcast(shift, axis):
-        cut = -int(step) % (a.shape[along] or 1)
-        a = _concatenate([_along(along, a, slice(cut, None)), _along(along, a, slice(cut))], along)
+    a = np.copy(a)
+    for step, each in np.broadcast(shift, axis):
+        cut = -int(step) % (a.shape[each] or 1)
+        a = _concatenate([along(each, a, slice(cut, None)), along(each, a, slice(cut))], each)
     return a
 
 
 @implements(np.pad)
 def _pad(array: Any, pad_width: Any, mode: Any = "constant", *, constant_values: Any = 0) -> Any:
+    array = traced(array)
     widths = np.broadcast_to(pad_width, (array.ndim, 2)).tolist()
     if mode == "constant" and not np.ndim(constant_values) and np.min(widths) >= 0:
         value = tensor(constant_values, array.dtype)
@@ -193,15 +200,49 @@ def _pad(array: Any, pad_width: Any, mode: Any = "constant", *, constant_values:
             "'symmetric' or 'wrap'; write others with np.concatenate"
         )
     for axis, width in enumerate(widths):
-        array = _along(axis, array, np.pad(np.arange(array.shape[axis]), width, mode))
+        array = along(axis, array, np.pad(np.arange(array.shape[axis]), width, mode))
     return array
 
 
-@implements(np.diff)
-def _diff(a: Any, n: int = 1, axis: int = -1) -> Any:
-    if n < 0:
-        raise Error(f"the order of a difference cannot be {n}")
-    for _ in range(n):
-        later, earlier = _along(axis, a, slice(1, None)), _along(axis, a, slice(-1))
-        a = later != earlier if a.dtype == bool else later - earlier
-    return a
+@implements(np.block)
+def _block(arrays: Any) -> Any:
+    def depth(x: Any) -> int:
+        if type(x) is not list:
+            return 0
+        if len(depths := set(map(depth, x))) != 1:
+            raise Error("the lists of a block must not be empty, and must be nested equally deep")
+        return 1 + depths.pop()
+
+    def joined(x: Any, levels: int) -> Any:
+        if levels:
+            return _concatenate([joined(part, levels - 1) for part in x], -levels)
+        return traced(x)[(None,) * (rank - np.ndim(x))].copy()
+
+    rank = max(depth(arrays), *map(np.ndim, leaves(arrays)))
+    return joined(arrays, depth(arrays))
+
+
+@implements(np.delete)
+def _delete(arr: Any, obj: Any, axis: int | None = None) -> Any:
+    if isinstance(obj, Traced):
+        raise Error("delete needs positions that are known while tracing")
+    x = np.ravel(arr) if axis is None else arr
+    return _take(x, np.delete(np.arange(x.shape[axis or 0]), obj), axis or 0)
+
+
+@implements(np.rot90)
+def _rot90(m: Any, k: int = 1, axes: Any = (0, 1)) -> Any:
+    for _ in range(k % 4):
+        m = np.swapaxes(_flip(m, axes[1]), *axes)
+    return m[...]
+
+
+@implements(np.lib.stride_tricks.sliding_window_view)
+def _windows(x: Any, window_shape: Any, axis: Any = None) -> Any:
+    np.lib.stride_tricks.sliding_window_view(blank(x.shape), window_shape, axis)  # checks them
+    axes = range(x.ndim) if axis is None else normalize_axis_tuple(axis, x.ndim, None, True)
+    result = x
+    for each, width in zip(axes, np.atleast_1d(window_shape).tolist(), strict=True):
+        places = np.arange(result.shape[each] - width + 1)[:, None] + traced(np.arange(width))
+        result = np.moveaxis(along(each, result, places), each + 1, -1)
+    return x.aliased_as(tensor(result))

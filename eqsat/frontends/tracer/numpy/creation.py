@@ -26,6 +26,7 @@ def _full(
 def _full_like(
     a: Any, fill_value: Any, dtype: Any = None, order: Any = "K", *, shape: Any = None
 ) -> Traced:
+    a = a if isinstance(a, Traced) else np.asarray(a)
     return _full(
         a.shape if shape is None else shape, fill_value, a.dtype if dtype is None else dtype
     )
@@ -47,9 +48,29 @@ implements(np.zeros, np.empty)(partial(_filled, 0))
 implements(np.ones)(partial(_filled, 1))
 implements(np.zeros_like, np.empty_like)(partial(_filled_like, 0))
 implements(np.ones_like)(partial(_filled_like, 1))
-implements(np.asarray, np.asanyarray)(lambda a, dtype=None: traced(a, dtype))
-implements(np.array)(lambda object, dtype=None: Traced(tensor(object, dtype)))
 implements(np.copy)(lambda a, order="K": Traced(tensor(a)))
+
+
+@implements(np.array)
+def _array(
+    object: Any, dtype: Any = None, *, copy: bool | None = True, order: Any = "K", ndmin: int = 0
+) -> Any:
+    x = traced(object, dtype)
+    if copy:
+        x = x.copy(order)
+    elif x is object and order not in (None, "K", "A"):  # a copy unless the layout is that already
+        is_same = order == "C" and x.memory.is_contiguous
+        x = x if is_same else x.aliased_as(tensor(x))
+    return x[(None,) * (ndmin - x.ndim)] if ndmin > x.ndim else x
+
+
+@implements(np.asarray, np.asanyarray)
+def _asarray(a: Any, dtype: Any = None, order: Any = None, *, copy: bool | None = None) -> Any:
+    return _array(a, dtype, copy=copy, order=order)
+
+
+implements(np.ascontiguousarray)(partial(_array, copy=None, order="C", ndmin=1))
+implements(np.asfortranarray)(partial(_array, copy=None, order="F", ndmin=1))
 
 
 @implements(np.astype)

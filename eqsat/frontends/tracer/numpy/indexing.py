@@ -14,6 +14,8 @@ from eqsat.frontends.tracer.core.dispatch import MASK_ADVICE, blank, implements
 from eqsat.frontends.tracer.core.memory import Lens
 from eqsat.frontends.tracer.core.operands import has_traced, stretched, tensor, traced
 from eqsat.frontends.tracer.core.scope import current
+from eqsat.frontends.tracer.core.workspace import Flat
+from eqsat.frontends.tracer.numpy.masks import MaskedKey
 from eqsat.ir.axes import other_axes
 from eqsat.ir.building.derived import broadcast_together
 from eqsat.ir.building.slicing import sliced, updated
@@ -46,6 +48,12 @@ class Selection:
         places = [i for i, x in enumerate(items) if isinstance(x, int | np.ndarray | Traced)]
         is_together = not places or places[-1] - places[0] < len(places)
         self._offset = min(self._indices, default=0) if is_together else 0
+
+    @property
+    def key(self) -> object:
+        """Equal for views that pick the same elements."""
+        indices = {axis: (x.builder, x.value) for axis, x in self._indices.items()}
+        return self.shape, self._ranges, indices
 
     def read(self, x: Tensor) -> Tensor:
         if 0 in self.shape:
@@ -141,10 +149,12 @@ def _from_start(index: Any, extent: int) -> Any:
 
 
 @implements("getitem")
-def _getitem(x: Traced, key: Any) -> Traced:
+def _getitem(x: Traced, key: Any) -> Any:
+    if masked := MaskedKey.of(x, key):
+        return masked.read()
     selection = Selection(x.shape, key)
     if selection.is_view:
-        return x.seen_through(Lens(selection.read, selection.write))
+        return x.seen_through(Lens(selection.read, selection.write, selection.key))
     return Traced(selection.read(tensor(x)), is_array=selection.is_array)
 
 
@@ -152,12 +162,29 @@ def _getitem(x: Traced, key: Any) -> Traced:
 def _setitem(x: Any, key: Any, value: Any) -> None:
     if not x.is_array:
         raise Error("a scalar cannot be changed in place; make an array of it with np.array")
-    value = traced(value, x.dtype)
-    if isinstance(key, Traced) and key.dtype == bool:
-        if key.shape != x.shape[: key.ndim]:
-            raise Error(f"a mask of shape {key.shape} does not fit shape {x.shape}")
-        row = Traced(stretched(tensor(value), x.shape[key.ndim :]))
-        mask = key.reshape(key.shape + (1,) * row.ndim)
-        x.memory.write(tensor(np.where(mask, traced(row), x)))
-    else:
-        x.memory.write(Selection(x.shape, key).write(tensor(x), tensor(value)))
+    if masked := MaskedKey.of(x, key):
+        masked.write(value)
+        return
+    selection = Selection(x.shape, key)
+    # `x[key] += y` ends by storing the view in itself.
+    if not (selection.is_view and _is_same_view(value, x, selection)):
+        x.memory.write(selection.write(tensor(x), tensor(value, x.dtype)))
+
+
+def _is_same_view(value: Any, x: Traced, selection: Selection) -> bool:
+    if not isinstance(value, Traced) or value.memory.source is None:
+        return False
+    base, lens = value.memory.source
+    return base is x.memory and lens.key == selection.key
+
+
+implements("flat")(Flat)
+
+
+@implements(np.unravel_index)
+def _unravel_index(indices: Any, shape: Any) -> tuple[Any, ...]:
+    rest, coordinates = traced(indices, int), []
+    for extent in reversed(blank(shape).shape):
+        rest, coordinate = np.divmod(rest, extent)
+        coordinates.append(coordinate)
+    return tuple(reversed(coordinates))

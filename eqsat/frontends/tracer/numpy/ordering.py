@@ -13,10 +13,12 @@ from eqsat.errors import Error
 from eqsat.frontends.tracer.core.array import Traced
 from eqsat.frontends.tracer.core.dispatch import implements
 from eqsat.frontends.tracer.core.operands import promoted, tensor, traced
-from eqsat.frontends.tracer.numpy.reductions import axes_of, check_ordered, kept
+from eqsat.frontends.tracer.numpy.reductions import as_rows, axes_of, check_ordered, kept
 from eqsat.ir.building.derived import broadcast_together
 from eqsat.ir.building.reductions import position_of
 from eqsat.ir.building.tensor import Tensor, region_of
+
+_LONGEST_COUNTED = 32  # in a longer table, searchsorted bisects
 
 
 def _precedes(x: Tensor, y: Tensor) -> Tensor:
@@ -43,6 +45,15 @@ def _argsort(a: Any, axis: int | None = -1, kind: Any = None, *, stable: Any = N
     return _sorted(a, axis, with_positions=True)
 
 
+def _partition(with_positions: bool, a: Any, kth: Any, axis: int | None = -1) -> Traced:
+    """NumPy leaves the order on each side of `kth` undefined, so a sort will do."""
+    return _sorted(a, axis, with_positions)
+
+
+implements(np.partition)(partial(_partition, False))
+implements(np.argpartition)(partial(_partition, True))
+
+
 def _position(combiner: str, a: Any, axis: int | None = None, *, keepdims: bool = False) -> Any:
     x = tensor(a.ravel() if axis is None else a)
     check_ordered(x.dtype)
@@ -56,22 +67,41 @@ implements(np.argmax)(partial(_position, "maximum"))
 implements(np.argmin)(partial(_position, "minimum"))
 
 
+def _position_past_nan(combiner: str, last: float, a: Any, *args: Any, **options: Any) -> Any:
+    a = np.where(a == a, a, last) if a.dtype.kind == "f" else a
+    return _position(combiner, a, *args, **options)
+
+
+implements(np.nanargmax)(partial(_position_past_nan, "maximum", -math.inf))
+implements(np.nanargmin)(partial(_position_past_nan, "minimum", math.inf))
+
+
 @implements(np.median)
 def _median(a: Any, axis: Any = None, *, keepdims: bool = False) -> Any:
     axes = axes_of(a, axis)
-    count = math.prod(a.shape[axis] for axis in axes)
-    moved = np.moveaxis(a, axes, range(-len(axes), 0))
-    rows = np.sort(moved.reshape(*moved.shape[: a.ndim - len(axes)], count))
+    rows = np.sort(as_rows(a, axes))
+    count = rows.shape[-1]
     middle = rows[..., (count - 1) // 2 : count // 2 + 1].mean(-1)
     return kept(np.where(np.isnan(rows).any(-1), math.nan, middle), a, axes, keepdims)
 
 
 @implements(np.searchsorted)
 def _searchsorted(a: Any, v: Any, side: str = "left") -> Any:
-    """Counts, which takes time in proportion to the length of `a` for each value."""
     table, values = promoted([traced(a), traced(v)])
     if len(table.shape) != 1 or side not in ("left", "right"):
         raise Error("searchsorted takes an array with one axis, and side='left' or 'right'")
-    table, values = broadcast_together([table, values.reshape(*values.shape, 1)])
-    before: Any = Traced(_precedes(table, values) if side == "left" else ~_precedes(values, table))
-    return before.sum(-1)
+
+    def comes_before(entries: Tensor, values: Tensor) -> Any:
+        x, y = broadcast_together([entries, values])
+        return Traced(_precedes(x, y) if side == "left" else ~_precedes(y, x))
+
+    (length,) = table.shape
+    if length <= _LONGEST_COUNTED:
+        return comes_before(table, values.reshape(*values.shape, 1)).sum(-1)
+    # A binary search without branches: the answer lies within `length` of `start`.
+    start: Any = np.zeros_like(Traced(values), int)
+    while length:
+        step = (length + 1) // 2
+        entries = tensor(Traced(table)[start + (step - 1)])
+        start, length = np.where(comes_before(entries, values), start + step, start), length - step
+    return start

@@ -12,7 +12,7 @@ from numpy.lib.array_utils import normalize_axis_index, normalize_axis_tuple
 from eqsat.errors import Error
 from eqsat.frontends.tracer.core.array import Traced, weakened
 from eqsat.frontends.tracer.core.dispatch import implements, unsupported
-from eqsat.frontends.tracer.core.operands import element_type, stretched, tensor, traced
+from eqsat.frontends.tracer.core.operands import element_type, inexact, stretched, tensor, traced
 from eqsat.ir.building import reductions
 from eqsat.ir.building.tensor import Tensor
 from eqsat.ir.types import DType, Ints
@@ -43,6 +43,13 @@ def axes_of(x: Any, axis: Any) -> Ints:
 def kept(result: Any, x: Any, axes: Ints, keepdims: bool) -> Any:
     shape = [1 if axis in axes else extent for axis, extent in enumerate(x.shape)]
     return Traced(tensor(result).reshape(*shape)) if keepdims else result
+
+
+def as_rows(x: Any, axes: Ints) -> Any:
+    """With `axes` merged into one, which comes last."""
+    moved = np.moveaxis(x, axes, range(-len(axes), 0))
+    rest = moved.shape[: x.ndim - len(axes)]
+    return moved.reshape((*rest, math.prod(x.shape[axis] for axis in axes)))
 
 
 def _terms(ufunc: np.ufunc, x: Any, dtype: Any) -> Tensor:
@@ -190,7 +197,9 @@ implements(np.nanmin)(partial(_nan_extreme, np.min, math.inf))
 @implements(np.count_nonzero)
 def _count_nonzero(a: Any, axis: Any = None, *, keepdims: bool = False) -> Any:
     count = a.astype(bool).sum(axis, keepdims=keepdims)
-    is_int = axis is None and not keepdims and type(np.count_nonzero(1)) is int  # before NumPy 2.3
+    is_int = (
+        axis is None and not keepdims and isinstance(np.count_nonzero(1), int)
+    )  # before NumPy 2.3
     return weakened(count) if is_int else count
 
 
@@ -211,3 +220,29 @@ def _average(a: Any, axis: Any = None, weights: Any = None, *, keepdims: bool = 
         weights = weights.reshape(-1, *[1] * (a.ndim - 1 - axis % a.ndim))
     weights = np.broadcast_to(weights.astype(dtype), a.shape)
     return (a * weights).sum(axis, keepdims=keepdims) / weights.sum(axis, keepdims=keepdims)
+
+
+@implements("scipy.special.logsumexp")
+def _logsumexp(a: Any, axis: Any = None, *, keepdims: bool = False) -> Any:
+    """The largest terms are 1 each. Leaving one of them to log1p keeps the digits of the rest."""
+    a = np.atleast_1d(inexact(a))
+    largest = a.max(axis, keepdims=True, initial=-math.inf)
+    rest = np.exp(a - largest).sum(axis, keepdims=True, where=a != largest)
+    ties = (a == largest).sum(axis, a.dtype, keepdims=True)
+    result = np.log1p(rest + (ties - 1)) + largest
+    return result if keepdims else result.squeeze(axes_of(a, axis))
+
+
+@implements("scipy.special.softmax")
+def _softmax(x: Any, axis: Any = None) -> Any:
+    x = traced(x)
+    weights = np.exp(x - x.max(axis, keepdims=True))
+    return weights / weights.sum(axis, keepdims=True)
+
+
+@implements("scipy.special.log_softmax")
+def _log_softmax(x: Any, axis: Any = None) -> Any:
+    x = traced(x)
+    largest = x.max(axis, keepdims=True)
+    shifted = x - np.where(np.isfinite(largest), largest, 0)
+    return shifted - np.log(np.exp(shifted).sum(axis, keepdims=True))

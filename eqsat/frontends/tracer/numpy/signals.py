@@ -2,48 +2,94 @@
 
 from __future__ import annotations
 
+import math
+import operator
+from collections.abc import Sequence
 from functools import partial
 from typing import Any
 
 import numpy as np
+from numpy.lib.array_utils import normalize_axis_tuple
 
 from eqsat.errors import Error
 from eqsat.frontends.tracer.core.array import Traced
 from eqsat.frontends.tracer.core.dispatch import implements
 from eqsat.frontends.tracer.core.operands import promoted, tensor, traced
 
-
-def _transform(kind: str, a: Any, n: int | None = None, axis: int = -1, norm: Any = None) -> Any:
-    x = np.moveaxis(a, axis, -1)
-    if n is None:
-        n = 2 * (x.shape[-1] - 1) if kind == "IRFFT" else x.shape[-1]
-    if n < 1 or norm not in (None, "backward", "ortho", "forward"):
-        raise Error(
-            "a transform needs a point or more, and a norm 'backward', 'ortho' or 'forward'"
-        )
-    points = n // 2 + 1 if kind == "IRFFT" else n
-    x = np.pad(x[..., :points], [(0, 0)] * (x.ndim - 1) + [(0, max(points - x.shape[-1], 0))])
-    least = np.float32 if kind == "RFFT" else np.complex64
-    dtype = np.result_type(least, float if x.dtype.kind in "biu" else x.dtype)
-    result: Any = Traced(tensor(x, dtype).op("fft", kind=kind, length=(n,)))
-    if power := {"ortho": 0.5, "forward": 1}.get(norm):
-        result = result * n ** (power if kind.startswith("I") else -power)
-    if kind == "IRFFT" and x.dtype == np.float16:
-        result = result.astype(x.dtype)
-    return np.moveaxis(result, -1, axis)
+_MOST_AXES = 3  # of one fft op
 
 
-def _over_axes(kind: str, a: Any, *, axes: Any = None, norm: Any = None) -> Any:
-    for axis in range(a.ndim) if axes is None else axes:
-        a = _transform(kind, a, None, axis, norm)
+def _over_axes(kind: str, a: Any, s: Any = None, axes: Any = None, norm: Any = None) -> Any:
+    if axes is None:
+        axes = range(a.ndim) if s is None else range(-len(s), 0)
+    axes = normalize_axis_tuple(axes, a.ndim, allow_duplicate=True)
+    if not axes:
+        return a
+    lengths = [a.shape[axis] for axis in axes]
+    if s is not None:
+        lengths = [old if n == -1 else n for old, n in zip(lengths, s, strict=True)]
+    elif kind == "IRFFT":
+        lengths[-1] = 2 * (lengths[-1] - 1)
+    if len(axes) <= _MOST_AXES and len(set(axes)) == len(axes):
+        return _transform(kind, a, lengths, axes, norm)
+    # One axis at a time. Only the last is real, and an inverse does that one last.
+    steps = [(kind.replace("R", ""), n, axis) for n, axis in zip(lengths, axes, strict=True)]
+    steps[-1] = kind, *steps[-1][1:]
+    for its_kind, n, axis in steps if kind == "IRFFT" else reversed(steps):
+        a = _transform(its_kind, a, [n], [axis], norm)
     return a
 
 
+def _transform(kind: str, a: Any, lengths: Sequence[int], axes: Sequence[int], norm: Any) -> Any:
+    if min(lengths) < 1 or norm not in (None, "backward", "ortho", "forward"):
+        raise Error(
+            "a transform needs a point or more, and a norm 'backward', 'ortho' or 'forward'"
+        )
+    last = range(-len(axes), 0)
+    length = tuple(map(operator.index, lengths))
+    points = (*length[:-1], length[-1] // 2 + 1) if kind == "IRFFT" else length
+    x = np.moveaxis(a, axes, last)[(..., *map(slice, points))]
+    shape = (*x.shape[: -len(axes)], *points)
+    if shape != x.shape:
+        x = np.pad(x, [(0, n - extent) for n, extent in zip(shape, x.shape, strict=True)])
+    least = np.float32 if kind == "RFFT" else np.complex64
+    dtype = np.result_type(least, float if x.dtype.kind in "biu" else x.dtype)
+    result: Any = Traced(tensor(x, dtype).op("fft", kind=kind, length=length))
+    if power := {"ortho": 0.5, "forward": 1}.get(norm):
+        result = result * math.prod(length) ** (power if kind.startswith("I") else -power)
+    if kind == "IRFFT" and x.dtype == np.float16 and len(axes) == 1:
+        result = result.astype(x.dtype)
+    return np.moveaxis(result, last, axes)
+
+
+def _over_one_axis(kind: str, a: Any, n: Any = None, axis: int = -1, norm: Any = None) -> Any:
+    if n is None:
+        return _over_axes(kind, a, None, [axis], norm)
+    return _transform(kind, a, [n], [axis], norm)
+
+
+def _over_two_axes(kind: str, a: Any, s: Any = None, axes: Any = (-2, -1), norm: Any = None) -> Any:
+    return _over_axes(kind, a, s, axes, norm)
+
+
 for _kind in ("FFT", "IFFT", "RFFT", "IRFFT"):
-    implements(getattr(np.fft, _kind.lower()))(partial(_transform, _kind))
-for _kind in ("FFT", "IFFT"):
-    implements(getattr(np.fft, f"{_kind.lower()}n"))(partial(_over_axes, _kind))
-    implements(getattr(np.fft, f"{_kind.lower()}2"))(partial(_over_axes, _kind, axes=(-2, -1)))
+    for _suffix, _function in (("", _over_one_axis), ("2", _over_two_axes), ("n", _over_axes)):
+        implements(getattr(np.fft, _kind.lower() + _suffix))(partial(_function, _kind))
+
+
+def _shifted(sign: int, x: Any, axes: Any = None) -> Any:
+    axes = range(x.ndim) if axes is None else normalize_axis_tuple(axes, x.ndim, None, True)
+    return np.roll(x, [sign * (x.shape[axis] // 2) for axis in axes], tuple(axes))
+
+
+implements(np.fft.fftshift)(partial(_shifted, 1))
+implements(np.fft.ifftshift)(partial(_shifted, -1))
+
+
+@implements(np.correlate)
+def _correlate(a: Any, v: Any, mode: str = "valid") -> Any:
+    a, v = traced(a), traced(v).conj()
+    return _convolve(a, v[::-1], mode) if len(a) >= len(v) else _convolve(v, a[::-1], mode)[::-1]
 
 
 @implements(np.convolve)

@@ -14,7 +14,7 @@ from eqsat.errors import Error
 from eqsat.frontends.tracer.core.array import Traced
 from eqsat.frontends.tracer.core.dispatch import implements
 from eqsat.frontends.tracer.core.operands import promoted, traced
-from eqsat.frontends.tracer.numpy.formulas import Formula
+from eqsat.frontends.tracer.numpy.elementwise.formulas import Formula
 from eqsat.ir.building.einsum import Labels, contract, einsum, matmul, parse_equation
 from eqsat.ir.building.tensor import Tensor
 

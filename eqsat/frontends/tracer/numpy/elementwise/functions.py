@@ -8,14 +8,15 @@ import numpy as np
 
 from eqsat.errors import Error
 from eqsat.frontends.tracer.core.array import Traced, is_weak, weakened
-from eqsat.frontends.tracer.core.dispatch import implements, unsupported
+from eqsat.frontends.tracer.core.dispatch import implements
+from eqsat.frontends.tracer.core.memory import FOREIGN_ARRAY
 from eqsat.frontends.tracer.core.operands import apply, for_promotion, promoted, tensor, traced
 
 
 @implements(np.where)
 def _where(condition: Any, *choices: Any) -> Any:
-    if len(choices) != 2:
-        raise Error(unsupported("numpy.nonzero"))
+    if not choices:
+        return np.nonzero(condition)
     return apply("select", traced(condition, bool), *map(Traced, promoted(choices)))
 
 
@@ -29,7 +30,7 @@ def _select(condlist: Any, choicelist: Any, default: Any = 0) -> Any:
 
 @implements(np.clip)
 def _clip(a: Any, a_min: Any = None, a_max: Any = None, *, min: Any = None, max: Any = None) -> Any:
-    a = traced(a).copy()
+    a = np.copy(traced(a))
     low, high = a_min if min is None else min, a_max if max is None else max
     if a.dtype.kind in "iu":  # a bound beyond the type's range is none
         low = None if type(low) is int and low <= np.iinfo(a.dtype).min else low
@@ -42,7 +43,7 @@ def _clip(a: Any, a_min: Any = None, a_max: Any = None, *, min: Any = None, max:
 @implements(np.round, np.around)
 def _round(a: Any, decimals: int = 0) -> Any:
     if a.dtype.kind in "iu" and decimals >= 0:
-        return a.copy()
+        return np.copy(a)
     scale = 10.0 ** abs(decimals)
     if decimals < 0:
         return (np.rint(a / scale) * scale).astype(a.dtype)
@@ -104,7 +105,7 @@ def _nan_to_num(x: Any, *, nan: Any = 0.0, posinf: Any = None, neginf: Any = Non
         )
         return apply("complex", *parts)
     if x.dtype.kind != "f":
-        return x.copy()
+        return np.copy(x)
     largest = np.finfo(x.dtype).max
     values = [nan, largest if posinf is None else posinf, -largest if neginf is None else neginf]
     return _select([x != x, x == np.inf, x == -np.inf], values, x).astype(x.dtype)
@@ -124,7 +125,7 @@ def _allclose(*args: Any, **options: Any) -> Any:
 
 @implements(np.array_equal)
 def _array_equal(a1: Any, a2: Any) -> Any:
-    return np.shape(a1) == np.shape(a2) and weakened(np.all(traced(a1) == traced(a2)))
+    return np.shape(a1) == np.shape(a2) and weakened((traced(a1) == traced(a2)).all())
 
 
 @implements(np.polyval)
@@ -134,3 +135,29 @@ def _polyval(p: Any, x: Any) -> Any:
     for coefficient in traced(p):
         total = total * x + coefficient
     return total
+
+
+@implements(np.sinc)
+def _sinc(x: Any) -> Any:
+    angle = np.pi * traced(x)
+    return np.where(angle == 0, 1, np.sin(angle) / angle)
+
+
+implements(np.isposinf)(lambda x: x == np.inf)
+implements(np.isneginf)(lambda x: x == -np.inf)
+
+
+@implements(np.copyto)
+def _copyto(dst: Any, src: Any, casting: Any = "same_kind", where: Any = True) -> None:
+    if not isinstance(dst, Traced):
+        raise Error(FOREIGN_ARRAY)
+    source = np.result_type(dst.dtype, for_promotion(src)) if is_weak(src) else traced(src).dtype
+    if not np.can_cast(source, dst.dtype, casting):
+        raise Error(f"cannot store {source} in an array of {dst.dtype}; use .astype")
+    dst[...] = src if where is True else np.where(where, traced(src, dst.dtype), dst)
+
+
+@implements(np.isin)
+def _isin(element: Any, test_elements: Any, *, invert: bool = False) -> Any:
+    is_in = (traced(element)[..., None] == traced(test_elements).ravel()).any(-1)
+    return ~is_in if invert else is_in

@@ -10,9 +10,11 @@ import numpy as np
 from eqsat.errors import Error
 from eqsat.frontends.tracer.core.array import Traced, is_weak
 from eqsat.frontends.tracer.core.dispatch import implements, unsupported
+from eqsat.frontends.tracer.core.memory import FOREIGN_ARRAY
 from eqsat.frontends.tracer.core.operands import for_promotion, stretched, tensor, traced
-from eqsat.frontends.tracer.numpy import formulas, products
+from eqsat.frontends.tracer.numpy.elementwise import formulas
 from eqsat.frontends.tracer.numpy.indexing import Selection
+from eqsat.frontends.tracer.numpy.linalg import products
 from eqsat.frontends.tracer.numpy.reductions import combiner_of
 
 _TABLES = {"numpy": formulas.NUMPY | products.UFUNCS, "scipy.special": formulas.SCIPY_SPECIAL}
@@ -89,10 +91,7 @@ def _stored(value: Any, target: Any, where: Any) -> Any:
 
 def _check_writable(target: Any) -> None:
     if not isinstance(target, Traced) or not target.is_array:
-        raise Error(
-            "cannot store a traced value in a NumPy array; for `a += x`, write `a = a + x`, or "
-            "make the array with like=, as in np.zeros(shape, like=x)"
-        )
+        raise Error(FOREIGN_ARRAY)
 
 
 @implements("ufunc.outer")
