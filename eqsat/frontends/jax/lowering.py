@@ -3,12 +3,15 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Mapping
+from functools import partial
 from typing import Any, TypeAlias
 
 from jax._src.interpreters import mlir
 from jax.extend.core import primitives
 from jax.stages import Lowered
 from jaxlib.mlir.dialects import chlo
+
+from eqsat.frontends.jax.linear_algebra.primitives import REPLACEMENTS
 
 Rules: TypeAlias = Mapping[Any, Callable[..., Any]]  # a lowering rule for each primitive
 
@@ -26,6 +29,20 @@ _SPECIAL_FUNCTIONS: Rules = {
 }
 
 
+def _replaced(primitive: Any, context: Any, *operands: Any, **parameters: Any) -> Any:
+    """Only on one CPU. Elsewhere JAX's rules know the device's libraries, and how to shard them."""
+    (platform,), axes = context.module_context.platforms, context.module_context.axis_context
+    if platform == "cpu" and getattr(axes, "num_devices", None) == 1:
+        replacement = REPLACEMENTS[primitive](context.avals_in, context.avals_out, **parameters)
+        if replacement:
+            return mlir.lower_fun(replacement)(context, *operands)
+    own = mlir._platform_specific_lowerings[platform].get(primitive) or mlir._lowerings[primitive]
+    return own.rule(context, *operands, **parameters)
+
+
+_LINEAR_ALGEBRA: Rules = {primitive: partial(_replaced, primitive) for primitive in REPLACEMENTS}
+
+
 def lower_for_native_code(traced: Any) -> Lowered:
     """JAX sees a CPU, but uses a primitive's portable rule if it has one.
 
@@ -36,12 +53,12 @@ def lower_for_native_code(traced: Any) -> Lowered:
         for primitive in mlir._platform_specific_lowerings["cpu"]
         if primitive in mlir._lowerings
     }
-    return _lower(traced, {**portable, **_SPECIAL_FUNCTIONS}, ("cpu",))
+    return _lower(traced, {**portable, **_SPECIAL_FUNCTIONS, **_LINEAR_ALGEBRA}, ("cpu",))
 
 
 def lower_for_xla(traced: Any) -> Lowered:
     """For the platform that `jax.jit` would use."""
-    return _lower(traced, {}, None)
+    return _lower(traced, _LINEAR_ALGEBRA, None)
 
 
 def hoists_constants() -> bool:

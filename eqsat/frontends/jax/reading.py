@@ -10,6 +10,8 @@ from jax.stages import Lowered
 from jaxlib.mlir import ir
 
 from eqsat.errors import Source
+from eqsat.frontends.jax.linear_algebra.primitives import TARGET, read_op
+from eqsat.frontends.jax.linear_algebra.solves import with_solves_joined
 from eqsat.frontends.jax.scatters import with_whole_windows
 from eqsat.ir.module import Module
 from eqsat.ir.nests import leaves
@@ -54,6 +56,7 @@ def read_for_native_code(lowered: Lowered) -> tuple[Module, dict[int, Callback]]
 
 def _read(text: str, targets: Mapping[str, Reader]) -> Module:
     """`targets` has readers for more custom calls."""
+    targets = {**targets, TARGET: read_op}
 
     def custom_call(site: OpContext) -> int | Sequence[int]:
         named = site.attributes.get("call_target_name") or site.positional[0]
@@ -68,7 +71,10 @@ def _read(text: str, targets: Mapping[str, Reader]) -> Module:
 
     dialects = replace(STABLEHLO, readers={**STABLEHLO.readers, _CUSTOM_CALL: custom_call})
     module = read_module(Source(SOURCE_NAME, text), fold, Sizes(None, None), dialects)
-    functions = (replace(each, body=with_whole_windows(each.body)) for each in module.functions)
+    functions = (
+        replace(each, body=with_solves_joined(with_whole_windows(each.body)))
+        for each in module.functions
+    )
     return replace(module, functions=tuple(functions))
 
 
