@@ -22,8 +22,11 @@ class Backend(Protocol):
     def signature(self, leaves: Sequence[Any]) -> Hashable:
         """All that a compiled program assumes of its arguments."""
 
-    def compile(self, function: Flat, leaves: Sequence[Any]) -> Flat:
-        """`function` is new, so no cache of JAX's shares its lowering, and that may be edited."""
+    def examples(self, leaves: Sequence[Any]) -> Sequence[Any]:
+        """What to trace the function on, in the place of these arguments."""
+
+    def compile(self, traced: Any) -> Flat:
+        """The program for a `jax.stages.Traced`."""
 
 
 class Jitted:
@@ -64,16 +67,9 @@ class Jitted:
         return result_tree.unflatten(program(*leaves))
 
     def _compile(self, static: Any, tree: Any, leaves: Sequence[Any]) -> tuple[Flat, Any]:
-        result_tree = None
-
-        def flat(*tracers: Any) -> list[Any]:
-            nonlocal result_tree
-            args, kwargs = self._static.join(static, tree.unflatten(tracers))
-            results, result_tree = jax.tree_util.tree_flatten(self._function(*args, **kwargs))
-            return results
-
-        flat.__name__ = getattr(self._function, "__name__", "function")  # for JAX's messages
-        return self._backend.compile(flat, leaves), result_tree
+        args, kwargs = self._static.join(static, tree.unflatten(self._backend.examples(leaves)))
+        traced = self._nested.trace(*args, **kwargs)  # JAX may have the trace already
+        return self._backend.compile(traced), traced.out_tree
 
     def __get__(self, instance: object, owner: type | None = None) -> Callable[..., Any]:
         return self if instance is None else types.MethodType(self, instance)

@@ -40,9 +40,6 @@ def _replaced(primitive: Any, context: Any, *operands: Any, **parameters: Any) -
     return own.rule(context, *operands, **parameters)
 
 
-_LINEAR_ALGEBRA: Rules = {primitive: partial(_replaced, primitive) for primitive in REPLACEMENTS}
-
-
 def lower_for_native_code(traced: Any) -> Lowered:
     """JAX sees a CPU, but uses a primitive's portable rule if it has one.
 
@@ -53,12 +50,12 @@ def lower_for_native_code(traced: Any) -> Lowered:
         for primitive in mlir._platform_specific_lowerings["cpu"]
         if primitive in mlir._lowerings
     }
-    return _lower(traced, {**portable, **_SPECIAL_FUNCTIONS, **_LINEAR_ALGEBRA}, ("cpu",))
+    return _lower(traced, {**portable, **_SPECIAL_FUNCTIONS}, ("cpu",))
 
 
 def lower_for_xla(traced: Any) -> Lowered:
     """For the platform that `jax.jit` would use."""
-    return _lower(traced, _LINEAR_ALGEBRA, None)
+    return _lower(traced, {}, None)
 
 
 def hoists_constants() -> bool:
@@ -67,7 +64,9 @@ def hoists_constants() -> bool:
 
 
 def _lower(traced: Any, rules: Rules, platforms: tuple[str, ...] | None) -> Lowered:
-    overrides: Any = tuple(rules.items())
+    # JAX caches a lowering by its rules. These are new objects, so the result is ours to edit.
+    replaced = {primitive: partial(_replaced, primitive) for primitive in REPLACEMENTS}
+    overrides: Any = tuple({**rules, **replaced}.items())
     parameters = mlir.LoweringParameters(override_lowering_rules=overrides)
     lowered: Lowered = traced.lower(lowering_platforms=platforms, _private_parameters=parameters)
     return lowered

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Callable, Hashable, Mapping, Sequence
+from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cache, partial
 from typing import Any
@@ -35,15 +35,17 @@ class Native:
     def signature(self, leaves: Sequence[Any]) -> Hashable:
         return tuple(map(jax.typeof, leaves))
 
-    def compile(self, function: Flat, leaves: Sequence[Any]) -> Flat:
+    def examples(self, leaves: Sequence[Any]) -> Sequence[Any]:
         _refuse_references(leaves)
-        parameters = [jax.typeof(leaf) for leaf in leaves]
-        traced = _trace(function, parameters)
+        return _unplaced(map(jax.typeof, leaves))
+
+    def compile(self, traced: Any) -> Flat:
+        parameters = list(traced.jaxpr.in_avals)
         _refuse_references(traced.jaxpr.consts)
         weights: list[Any] = []
         if not hoists_constants():
             opened, weights, types = with_weights_as_arguments(traced.jaxpr)
-            traced = _trace(opened, [*types, *parameters]) if weights else traced
+            traced = jax.jit(opened).trace(*_unplaced(types + parameters)) if weights else traced
         try:
             lowered = lower_for_native_code(traced)
         except (NotImplementedError, ValueError) as error:
@@ -80,12 +82,11 @@ class Native:
         return call
 
 
-def _trace(function: Flat, types: Sequence[Any]) -> Any:
-    unplaced = [
+def _unplaced(types: Iterable[Any]) -> list[Any]:
+    return [
         jax.ShapeDtypeStruct(x.shape, x.dtype, weak_type=x.weak_type)  # type: ignore[no-untyped-call]
         for x in types
     ]
-    return jax.jit(function).trace(*unplaced)
 
 
 def _refuse_references(values: Sequence[Any]) -> None:

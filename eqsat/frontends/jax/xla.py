@@ -29,9 +29,12 @@ class Xla:
             ]
         )
 
-    def compile(self, function: Flat, leaves: Sequence[Any]) -> Flat:
+    def examples(self, leaves: Sequence[Any]) -> Sequence[Any]:
+        return leaves
+
+    def compile(self, traced: Any) -> Flat:
         """Swaps the ops in JAX's lowering, which keeps its devices, shardings and callbacks."""
-        lowered = lower_for_xla(jax.jit(function).trace(*leaves))
+        lowered = lower_for_xla(traced)
         try:
             original = read_for_xla(lowered)
         except Error as error:
@@ -42,4 +45,10 @@ class Xla:
             op.erase()
         for op in list(optimized.body.operations):
             module.body.append(op)
-        return lowered.compile()
+        compiled = lowered.compile()
+
+        def call(*leaves: Any) -> Sequence[Any]:
+            args, kwargs = traced.in_tree.unflatten(leaves)
+            return jax.tree_util.tree_leaves(compiled(*args, **kwargs))
+
+        return call

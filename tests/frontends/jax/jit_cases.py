@@ -85,6 +85,26 @@ def test_each_signature_is_compiled_once(jit):
     assert traces == [2, 2.0, 3]
 
 
+def test_jax_shares_its_trace_but_not_its_lowering(jit, rules):
+    traces = []
+
+    def function(x):
+        traces.append(x)
+        return jnp.sin(x)
+
+    wrong = {
+        "rules": rules("rule swap: sin(x) => cos(x)"),
+        "cost": lambda op: 1 + (op.name == "sin"),
+    }
+    for compiled, expected in [
+        (jit(function, **wrong), jnp.cos),
+        (jit(function), jnp.sin),
+        (jax.jit(function), jnp.sin),
+    ]:
+        assert_same(compiled(ON_DEVICE), expected(X))
+    assert len(traces) == 1
+
+
 def test_x64_is_part_of_the_signature(jit):
     function = jit(lambda x: x + jnp.ones(4))
     assert function(X).dtype == np.float32

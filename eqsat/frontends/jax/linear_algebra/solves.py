@@ -1,4 +1,4 @@
-"""JAX writes `solve` as an LU and a solve with its factors, and `inv` as a solve of the identity."""
+"""JAX writes `solve` as an LU and a solve with the factors, and `inv` as a solve of `eye`."""
 
 from __future__ import annotations
 
