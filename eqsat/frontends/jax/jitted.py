@@ -6,7 +6,7 @@ import functools
 import threading
 import types
 from collections.abc import Callable, Hashable, Sequence
-from typing import Any, Protocol
+from typing import Any, NoReturn, Protocol
 
 import jax
 from jax._src.config import disable_jit, trace_context
@@ -73,6 +73,17 @@ class Jitted:
 
     def __get__(self, instance: object, owner: type | None = None) -> Callable[..., Any]:
         return self if instance is None else types.MethodType(self, instance)
+
+    def __reduce__(self) -> NoReturn:
+        raise Error(
+            "a function from eqsat.jit cannot be pickled or saved, since it holds Python code, "
+            "such as its callbacks; pickle the plain function, or save a program of eqsat.compile"
+        )
+
+    def __copy__(self, memo: object = None) -> Jitted:
+        return self  # as for any function
+
+    __deepcopy__ = __copy__
 
     def __repr__(self) -> str:
         return f"<eqsat.jit of {self._function!r}>"

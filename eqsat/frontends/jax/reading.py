@@ -6,7 +6,9 @@ from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
+import numpy as np
 from jax.stages import Lowered
+from jaxlib import lapack
 from jaxlib.mlir import ir
 
 from eqsat.errors import Source
@@ -34,7 +36,14 @@ _CALLBACKS = ("xla_ffi_python_cpu_callback", "xla_ffi_partitioned_python_cpu_cal
 
 def read_for_xla(lowered: Lowered) -> Module:
     """Shardings, callbacks and their tokens pass through."""
-    return _read(lowered.as_text(), {})
+    text = lowered.as_text()
+    module = _read(text, {})
+    if f"@{TARGET}(" not in text:
+        return module
+    # JAX would have called LAPACK there, and so does the text that eqsat prints.
+    lapack.prepare_lapack_call("getrf_ffi", np.dtype(np.float32))  # loads all its routines
+    scope = replace(module.entry.scope, calls_lapack=True)
+    return Module(tuple(replace(function, scope=scope) for function in module.functions))
 
 
 def read_for_native_code(lowered: Lowered) -> tuple[Module, dict[int, Callback]]:

@@ -1,5 +1,7 @@
 """Python callbacks run in order and only when reached, and their exceptions reach the caller."""
 
+import copy
+import pickle
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 
@@ -124,6 +126,13 @@ def test_programs_that_differ_only_in_their_callbacks_nest_and_run_side_by_side(
     with ThreadPoolExecutor(2) as pool:
         results = list(pool.map(lambda f: f(X), [double, nested] * 10))
     assert_same(results, [4 * X, 16 * X + 5] * 10)
+
+
+def test_it_can_be_copied_but_not_pickled():
+    function = eqsat.jit(partial(jax.pure_callback, np.negative, X))
+    assert_same(copy.deepcopy(function)(X), -X)
+    with pytest.raises(eqsat.Error, match=r"cannot be pickled or saved.*callbacks"):
+        pickle.dumps(function)
 
 
 def test_under_vmap_and_grad(jit):

@@ -124,3 +124,12 @@ def test_singular_and_empty_matrices():
 
     ones = np.ones((4, 4), np.float32)
     assert_same(eqsat.jit(function)(ones), jax.jit(function)(ones))
+
+
+def test_xla_calls_lapack_as_under_jax(monkeypatch):
+    texts, compile = [], jax.stages.Lowered.compile
+    monkeypatch.setattr(
+        jax.stages.Lowered, "compile", lambda self: texts.append(self.as_text()) or compile(self)
+    )
+    assert_same(eqsat.jit(inv, backend="xla")(A), inv(A))
+    assert "lapack_sgetrf" in texts[0]
