@@ -27,11 +27,12 @@ from eqsat.checking.comparison import Verdict, compare
 from eqsat.checking.counterexample import Counterexample, shrunk
 from eqsat.checking.firing import not_firing
 from eqsat.checking.instances import Finder, Instance
-from eqsat.checking.values import array, styles
+from eqsat.checking.values import array, styles, well_conditioned
 from eqsat.dsl.direction import Direction, arities_up_to
 from eqsat.dsl.rewrite import Rewrite
 from eqsat.dsl.rule import Rule
 from eqsat.errors import Error
+from eqsat.ir.ops import LINEAR_ALGEBRA
 from eqsat.ir.types import Array
 
 _INSTANCES_FOR_EACH_OP = 1 / 25  # as a share of the number that is asked for
@@ -141,8 +142,11 @@ class _Check:
         if isinstance(instance.answer, Error):
             return Counterexample(instance, None, fast_math)
         (lhs, rhs), rng = instance.sides, np.random.default_rng(seed)
-        for style in styles(fast_math) * rounds:
-            arguments: list[Array] = [array(type, style, rng) for type in lhs.parameters]
+        draws = [partial(array, style=style) for style in styles(fast_math)]
+        if any(node.op in LINEAR_ALGEBRA for node in rhs.nodes):
+            draws += (partial(well_conditioned, is_definite=flag) for flag in (False, True))
+        for draw in draws * rounds:
+            arguments: list[Array] = [draw(type, rng=rng) for type in lhs.parameters]
             verdict = compare(lhs, rhs, arguments, fast_math)
             if verdict is Verdict.DIFFER:
                 return Counterexample(instance, arguments, fast_math)

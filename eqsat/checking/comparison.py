@@ -10,13 +10,14 @@ from __future__ import annotations
 import math
 from collections.abc import Callable, Sequence
 from enum import Enum, auto
+from typing import Any
 
 import numpy as np
 
 from eqsat.checking.values import float_limits
 from eqsat.ir.graph import Node, Region
-from eqsat.ir.ops import ELEMENTWISE
-from eqsat.ir.types import Array, DType, Kind
+from eqsat.ir.ops import ELEMENTWISE, LINEAR_ALGEBRA
+from eqsat.ir.types import Array, DType, Kind, parts_of
 from eqsat.reference.interpreter import evaluate
 
 _CORRECTLY_ROUNDED_IF_REAL = {"multiply", "divide", "remainder", "sqrt", "abs", "sign"}
@@ -25,7 +26,7 @@ _CORRECTLY_ROUNDED = {
     *("floor", "ceil", "round_nearest_even", "round_nearest_afz", "reduce_precision"),
     *("convert", "bitcast", "complex", "real", "imag"),
 }
-_ALGORITHMS = {"fft", "cholesky", "triangular_solve"}
+_ALGORITHMS = LINEAR_ALGEBRA | {"fft"}
 _NOISE_ULPS, _MARGIN, _NOISY_RUNS = 2, 4, 24
 
 
@@ -67,14 +68,22 @@ class _Comparison:
         self,
         before: Callable[[Node, list[Array]], list[Array]],
         after: Callable[[Node, Array], Array],
-    ) -> list[Array]:
-        values = list(self.arguments)
+    ) -> list[Any]:
+        """An array for each node, or a list of them for an op with several results."""
+        values: list[Any] = list(self.arguments)
         for node in self.nodes[len(values) :]:
-            operands = before(node, [values[operand] for operand in node.operands])
-            values.append(after(node, evaluate(node.op, operands, node.attrs)))
+            operands = [values[operand] for operand in node.operands]
+            if node.op == "project":
+                values.append(operands[0][node.attrs["index"]])
+            elif isinstance(result := evaluate(node.op, before(node, operands), node.attrs), list):
+                values.append([after(node, part) for part in result])
+            else:
+                values.append(after(node, result))
         return values
 
     def operands(self, node: Node) -> list[Array]:
+        """For a projection, those of the op whose result it picks."""
+        node = self.nodes[node.operands[0]] if node.op == "project" else node
         return [self.values[operand] for operand in node.operands]
 
     def judge(self) -> Verdict:
@@ -132,7 +141,9 @@ class _Comparison:
         constants = (v for v in self.left if self.nodes[v].op == "constant")
         has_own = any(np.isinf(self.values[value]).any() for value in constants)
         for at, (node, value) in enumerate(zip(self.nodes, self.values, strict=True)):
-            if node.tensor.dtype.kind not in Kind.INEXACT or not node.operands:
+            if isinstance(value, list) or node.tensor.dtype.kind not in Kind.INEXACT:
+                continue
+            if not node.operands:
                 continue
             if at in self.left and (np.isnan(value) if has_own else ~np.isfinite(value)).any():
                 return False
@@ -171,7 +182,7 @@ def _disturbed(x: Array, rng: np.random.Generator) -> Array:
 def _accumulates(node: Node) -> bool:
     """Whether the node's rounding depends on an unspecified order of accumulation."""
     is_sum = node.op in ("dot", "convolution") or node.op in _ALGORITHMS
-    return node.tensor.dtype.kind in Kind.INEXACT and (
+    return parts_of(node.type)[0].dtype.kind in Kind.INEXACT and (
         is_sum or node.attrs.get("combiner") in ("add", "multiply")
     )
 
@@ -196,7 +207,7 @@ def _factors(node: Node, operands: Sequence[Array]) -> list[Array]:
 
 def _is_in_range(node: Node, operands: Sequence[Array]) -> bool:
     """Whether no order of accumulation can overflow, underflow or make another NaN."""
-    dtype, factors = node.tensor.dtype, _factors(node, operands)
+    dtype, factors = parts_of(node.type)[0].dtype, _factors(node, operands)
     is_fragile = dtype.is_complex or node.op in _ALGORITHMS
     if is_fragile and not all(np.isfinite(x).all() for x in operands):
         return False
@@ -208,7 +219,7 @@ def _is_in_range(node: Node, operands: Sequence[Array]) -> bool:
 def _is_exact(node: Node, operands: Sequence[Array]) -> bool:
     """Whether every order gives the same bits: all terms are small multiples of one power of 2."""
     is_product = node.attrs.get("combiner") == "multiply"
-    if is_product or node.tensor.dtype.is_complex or node.op in _ALGORITHMS:
+    if is_product or node.op in _ALGORITHMS or node.tensor.dtype.is_complex:
         return False
     units = float(sum(x.size for x in operands))
     for sizes in _factors(node, operands):

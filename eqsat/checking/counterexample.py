@@ -18,6 +18,7 @@ from eqsat.ir.literal import Literal
 from eqsat.ir.module import Module
 from eqsat.ir.redundancy import without_redundancy
 from eqsat.ir.types import Array
+from eqsat.ir.work import tensors
 
 _MOST_STEPS = 1500
 _MOST_SIMPLIFIED_ELEMENTS = 200
@@ -31,7 +32,7 @@ class Counterexample:
 
     @property
     def size(self) -> tuple[int, int]:
-        types = [node.tensor for node in self.instance.sides[0].nodes]
+        types = tensors([node.type for node in self.instance.sides[0].nodes])
         elements = sum(math.prod(extent or 3 for extent in t.shape) + t.rank for t in types)
         return elements, sum(self.instance.record.values())
 

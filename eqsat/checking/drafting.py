@@ -7,7 +7,7 @@ from contextlib import suppress
 from typing import Any
 
 from eqsat.checking.choices import Choices
-from eqsat.checking.samplers import contraction, indexing, layout
+from eqsat.checking.samplers import contraction, indexing, layout, matrices
 from eqsat.checking.samplers.op_draft import OpDraft
 from eqsat.checking.values import constant
 from eqsat.dsl.application import Application, list_parts
@@ -19,9 +19,9 @@ from eqsat.errors import Error
 from eqsat.ir.graph import Attrs
 from eqsat.ir.literal import Literal
 from eqsat.ir.ops import OPS
-from eqsat.ir.types import TensorType
+from eqsat.ir.types import TensorType, parts_of
 
-SAMPLERS = layout.SAMPLERS | indexing.SAMPLERS | contraction.SAMPLERS
+SAMPLERS = layout.SAMPLERS | indexing.SAMPLERS | contraction.SAMPLERS | matrices.SAMPLERS
 
 _LARGEST_TENSOR = 1 << 15
 # A pattern may dictate any value for an attribute, so a sampler may fail in any of these ways.
@@ -48,20 +48,21 @@ class Draft:
         for pattern in self._rewrite.lhs:
             self._fill(pattern, None)
 
-    def _fill(self, term: Term, type: TensorType | None) -> None:
+    def _fill(self, term: Term, type: TensorType | None, part: int = 0) -> None:
+        """Under a projection, `type` is that of result number `part` of the term."""
         values, carried = self._bound.values, self._bound.carried
         for attempt in range(self._tries * (1 if type else 3)):
             self._choices.start(self.places_filled, afresh=attempt > 0)
             self._bound.values = dict(values)
             self._bound.carried = {head: dict(attrs) for head, attrs in carried.items()}
             with suppress(*_MISFITS):
-                entry, operands = self._entry(term, type or self._root_type(term))
+                entry, operands = self._entry(term, type or self._root_type(term), part)
                 break
         else:
             raise NoMatch
         self.places_filled += 1
         for operand, wanted in zip(operands_of(term), operands, strict=True):
-            self._fill(operand, wanted)
+            self._fill(operand, wanted, _picked(term) or 0)
         self.entries.append(entry)
 
     def _root_type(self, term: Term) -> TensorType:
@@ -89,10 +90,12 @@ class Draft:
         return value.type if isinstance(value, Literal) else value
 
     def _entry(
-        self, term: Term, type: TensorType
+        self, term: Term, type: TensorType, part: int
     ) -> tuple[TensorType | Operation, list[TensorType]]:
+        if (index := _picked(term)) is not None:
+            return Operation("project", Attrs({"index": index})), [type]
         if isinstance(term, Apply):
-            return self._operation(term, type)
+            return self._operation(term, type, part)
         if isinstance(term, Number):
             value = number(term, type)
         elif isinstance(term, Constant):
@@ -104,7 +107,9 @@ class Draft:
             return type, []
         return Operation("constant", Attrs({"value": value})), []
 
-    def _operation(self, term: Apply, type: TensorType) -> tuple[Operation, list[TensorType]]:
+    def _operation(
+        self, term: Apply, type: TensorType, part: int
+    ) -> tuple[Operation, list[TensorType]]:
         bound, patterns = self._bound, dict(term.attributes)
         for name, expr in self._definitions:
             if name not in bound.values and (value := self._value(expr)) is not None:
@@ -116,11 +121,13 @@ class Draft:
             return bound.carried.get(term.head, {}).get(name, proposal)
 
         op = OPS[bound.values[term.head] if term.head in self._rewrite.families else term.head]
-        draft = OpDraft(op.name, type, list(map(self._known, term.operands)), self._choices, settle)
+        draft = OpDraft(
+            op.name, type, list(map(self._known, term.operands)), self._choices, settle, part
+        )
         operands = SAMPLERS[op.name](draft)
         rest = {a.name: settle(a.name, a.default) for a in op.attributes if a.optional}
         found = Operation(op.name, op.bind(rest | draft.attributes))
-        if op.result_type(operands, found.attrs) != type:
+        if parts_of(op.result_type(operands, found.attrs))[part] != type:
             raise NoMatch
         bound.match_attributes(term, found)
         for operand, wanted in zip(term.operands, operands, strict=True):
@@ -143,6 +150,13 @@ class Draft:
                 items += item if written.form is Form.SPREAD else [item]
             return tuple(items)
         return proposal
+
+
+def _picked(term: Term) -> int | None:
+    """The 2 of `lu(a)[2]`."""
+    if isinstance(term, Apply) and term.head == "project":
+        return int(dict(term.attributes)["index"].head)
+    return None
 
 
 def _definitions(rewrite: Rewrite) -> Iterator[tuple[str, Expr]]:

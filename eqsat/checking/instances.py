@@ -16,7 +16,7 @@ from eqsat.dsl.rule import Rule
 from eqsat.errors import Error
 from eqsat.ir.builder import Builder
 from eqsat.ir.graph import Region
-from eqsat.ir.types import TensorType
+from eqsat.ir.types import TensorType, Type
 
 _TRIES = 6  # for each op of a draft
 _PATIENCE = 40  # steps of a climb without progress
@@ -60,7 +60,7 @@ class Instance:
                 named[name] = builder.append(entry.op, inputs, entry.attrs)
             return named[name]
 
-        def right(term: Term, answer: Iterator[tuple[Operation, TensorType]]) -> int:
+        def right(term: Term, answer: Iterator[tuple[Operation, Type]]) -> int:
             if isinstance(term, Variable):
                 return named[term.name]
             inputs = tuple(right(operand, answer) for operand in operands_of(term))

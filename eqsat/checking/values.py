@@ -90,6 +90,17 @@ def array(type: TensorType, style: Style, rng: Generator) -> Array:
     return result
 
 
+def well_conditioned(type: TensorType, rng: Generator, is_definite: bool) -> Array:
+    """Square matrices are diagonally dominant, and perhaps Hermitian. All else is moderate."""
+    x = array(type, _moderate, rng)
+    if type.dtype.kind not in Kind.INEXACT or type.rank < 2 or x.shape[-1] != x.shape[-2]:
+        return x
+    n, wide = x.shape[-1], x.astype(complex if type.dtype.is_complex else float)
+    wide = (wide + wide.conj().mT) / 2 if is_definite else wide
+    signs = 1 if is_definite else rng.choice([-1, 1], n)
+    return _cast(wide / (4 * max(1, n)) + 2 * signs * np.eye(n), type.dtype)
+
+
 def _cast(values: Any, dtype: DType) -> Array:
     with np.errstate(all="ignore"):
         return np.asarray(values).astype(dtype.numpy)

@@ -31,10 +31,10 @@ from eqsat.ir.graph import Attrs
 from eqsat.ir.literal import Literal
 from eqsat.ir.ops import OPS
 from eqsat.ir.ops.contraction import PRECISION
-from eqsat.ir.types import TensorType, as_tensor
+from eqsat.ir.types import TensorType, Type, as_tensor
 
 Match = Sequence[TensorType | Operation]  # one entry for each of `Rewrite.matched`
-Answer = list[tuple[Operation, TensorType]]  # one entry for each of `Rewrite.built`
+Answer = list[tuple[Operation, Type]]  # one entry for each of `Rewrite.built`
 
 
 class Application(Bindings):
@@ -66,7 +66,7 @@ class Application(Bindings):
             raise NoMatch
 
     def match(self, entries: Iterator[TensorType | Operation]) -> list[TensorType]:
-        types = [self._match_term(pattern, entries) for pattern in self.rewrite.lhs]
+        types = [as_tensor(self._match_term(pattern, entries)) for pattern in self.rewrite.lhs]
         self.values["result"] = types[0]
         for name, ops in self.rewrite.families.items():
             self.require(name not in self.values or self.values[name] in ops)
@@ -82,10 +82,11 @@ class Application(Bindings):
     def _bind(self, name: str, value: Any) -> None:
         self.require(name == "_" or self.values.setdefault(name, value) == value)
 
-    def _match_term(self, term: Term, entries: Iterator[TensorType | Operation]) -> TensorType:
+    def _match_term(self, term: Term, entries: Iterator[TensorType | Operation]) -> Type:
         types = [self._match_term(operand, entries) for operand in operands_of(term)]
         entry = next(entries)
-        value: TensorType | Literal
+        value: Type | Literal
+        type: Type
         if isinstance(entry, TensorType):
             value = type = entry
         elif isinstance(term, Apply):
@@ -93,8 +94,9 @@ class Application(Bindings):
             value = type = _result_type(entry, *types)
         else:
             value, type = entry.attrs["value"], entry.attrs["value"].type
-            self.require(not isinstance(term, Number) or value == number(term, type))
-        self.match_type(term, type)
+            self.require(not isinstance(term, Number) or value == number(term, as_tensor(type)))
+        if isinstance(type, TensorType):
+            self.match_type(term, type)
         if name := bound_name(term):
             self._bind(name, value)
         return type
@@ -137,11 +139,12 @@ class Application(Bindings):
         else:
             self._tests.append((pattern, value))
 
-    def _build(self, term: Term, like: TensorType) -> TensorType:
+    def _build(self, term: Term, like: TensorType) -> Type:
         """Adds the nodes of `term` to the answer. A number gets the type `like`."""
         if isinstance(term, Variable):
             value = self.values[term.name]
             return value.type if isinstance(value, Literal) else as_tensor(value)
+        type: Type
         if isinstance(term, Constant | Number):
             literal = self.literal(term, like)
             operation, type = Operation("constant", Attrs({"value": literal})), literal.type
@@ -158,19 +161,19 @@ class Application(Bindings):
         self._answer.append((operation, type))
         return type
 
-    def _build_operands(self, term: Apply, like: TensorType) -> list[TensorType]:
+    def _build_operands(self, term: Apply, like: TensorType) -> list[Type]:
         if any(isinstance(operand, Number) for operand in term.operands):
             # A number takes its type from a sibling, so build those once just for their types.
             length = len(self._answer)
             others = [self._build(t, like) for t in term.operands if not isinstance(t, Number)]
-            like = number_type(term, others[-1])
+            like = number_type(term, as_tensor(others[-1]))
             del self._answer[length:]
         return [self._build(operand, like) for operand in term.operands]
 
 
 @lru_cache(maxsize=1 << 12)
-def _result_type(operation: Operation, *operands: TensorType) -> TensorType:
-    return as_tensor(OPS[operation.op].result_type(operands, operation.attrs))
+def _result_type(operation: Operation, *operands: Type) -> Type:
+    return OPS[operation.op].result_type(operands, operation.attrs)
 
 
 def list_parts(pattern: Expr, values: Any) -> list[tuple[Expr, Any]]:

@@ -121,6 +121,8 @@ class _NameChecker:
             if len(expr.parts) != 1:
                 raise Error("eval takes one term", expr.location)
             term = TermReader(self.rewrite.families).read(expr.parts[0], pattern=False)
+            if any(isinstance(each, Apply) and each.head == "project" for each in subterms(term)):
+                raise Error("eval cannot compute an op with several results", expr.location)
             self.check_term(term, expr, operand_roles=("a constant", "a value"))
             return
         if expr.form is Form.NAME:

@@ -34,7 +34,7 @@ WITH_SCALAR = frozenset(["reduce", "reduce_window", "pad"])
 WITH_PRECISION = frozenset(name for name, op in OPS.items() if PRECISION in op.attributes)
 _INFIX = {"+": "add", "-": "subtract", "*": "multiply", "/": "divide", "%": "remainder"}
 OPERATOR_OPS = frozenset([*_INFIX.values(), "negate", "and", "or", "not"])
-_SPELLINGS = {str(OPS[op].mlir).partition(".")[2]: op for op in NAMEABLE} | {
+_SPELLINGS = {str(OPS[op].mlir).partition(".")[2]: op for op in NAMEABLE if OPS[op].mlir} | {
     op: op for op in NAMEABLE
 }
 
@@ -55,6 +55,9 @@ def family(members: tuple[Expr, ...]) -> frozenset[str]:
         if member.head not in FAMILIES and member.head not in NAMEABLE:
             hint = suggest(member.head, _SPELLINGS | {name: name for name in FAMILIES})
             raise Error(f"unknown op or family '{member.head}'{hint}", member.location)
+        if member.head not in FAMILIES and OPS[member.head].results > 1:
+            message = f"{member.head} has several results, so it cannot be in a family"
+            raise Error(message, member.location)
         ops |= FAMILIES.get(member.head, {member.head})
     return frozenset(ops)
 
@@ -92,9 +95,26 @@ class TermReader:
                 return Number("-inf")
             case Form.OPERATOR, symbol if _INFIX.get(symbol, symbol) in NAMEABLE:
                 return self._apply(_INFIX.get(symbol, symbol), expr, pattern)
+            case Form.OPERATOR, "[]" if self._results(expr.parts[0]) > 1:
+                return self._picked(*expr.parts, pattern=pattern)
+            case Form.CALL, name if (results := self._results(expr)) > 1:
+                message = f"{name} has {results} results; pick one, as in {name}(...)[0]"
+                raise Error(message, expr.location)
             case Form.CALL, name:
                 return self._apply(name, expr, pattern)
         raise Error("expected a tensor: an op, a variable, a number or 'const'", expr.location)
+
+    def _results(self, expr: Expr) -> int:
+        is_op = expr.form is Form.CALL and expr.head in NAMEABLE and expr.head not in self.families
+        return OPS[expr.head].results if is_op else 1
+
+    def _picked(self, call: Expr, index: Expr, *, pattern: bool) -> Apply:
+        """`lu(a)[2]`, as the projection that the IR has for it."""
+        results = self._results(call)
+        if index.form is not Form.VALUE or type(index.head) is not int or index.head >= results:
+            message = f"the results of {call.head} have the numbers 0 to {results - 1}"
+            raise Error(message, index.location)
+        return Apply("project", (self._apply(call.head, call, pattern),), (("index", index),))
 
     def _apply(self, head: str, expr: Expr, pattern: bool) -> Apply:
         attributes: dict[str, Expr] = {}

@@ -117,17 +117,11 @@ def _fft(draft: OpDraft) -> list[TensorType]:
     return [TensorType(signal, result.dtype.real if kind == "RFFT" else result.dtype)]
 
 
-def _cholesky(draft: OpDraft) -> list[TensorType]:
-    draft.attribute("lower", draft.choices.once_in(2))
-    return [draft.result]
-
-
-def _triangular_solve(draft: OpDraft) -> list[TensorType]:
-    choices, shape = draft.choices, draft.result.shape
-    left, *_ = [draft.attribute(n, choices.once_in(2)) for n in ("left", "lower", "unit_diagonal")]
-    draft.attribute("transpose", choices.one_of(["NO_TRANSPOSE", "TRANSPOSE", "ADJOINT"]))
-    side = shape[-2 if left else -1]
-    return draft.shaped((*shape[:-2], side, side), shape)
+def _top_k(draft: OpDraft) -> list[TensorType]:
+    *rows, k = draft.result.shape
+    length = draft.attribute("k", k) + draft.choices.below(3)
+    dtype = draft.choices.dtype() if draft.part else draft.result.dtype
+    return [draft.known[0] or TensorType((*rows, length), dtype)]
 
 
 SAMPLERS: dict[str, OperandSampler] = {
@@ -136,6 +130,5 @@ SAMPLERS: dict[str, OperandSampler] = {
     "reduce_window": _reduce_window,
     "convolution": _convolution,
     "fft": _fft,
-    "cholesky": _cholesky,
-    "triangular_solve": _triangular_solve,
+    "top_k": _top_k,
 }

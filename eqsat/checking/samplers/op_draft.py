@@ -21,6 +21,7 @@ class OpDraft:
     known: Sequence[TensorType | None]  # the operands whose type is already settled
     choices: Choices
     settle: Callable[[str, Any], Any]  # an attribute's value, given a proposal or None
+    part: int = 0  # which of several results `result` is
     attributes: dict[str, Any] = field(default_factory=dict)
 
     def attribute(self, name: str, proposal: T) -> T:

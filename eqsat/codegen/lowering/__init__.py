@@ -14,6 +14,7 @@ from eqsat.codegen.lowering import fourier, matrices, parallel_forms, special_ca
 from eqsat.codegen.lowering.complex_to_real import without_complex
 from eqsat.codegen.lowering.convolution import convolution
 from eqsat.ir.builder import Builder
+from eqsat.ir.building.matrices.unused_vectors import without_unused_vectors
 from eqsat.ir.building.random_bits import random_bits
 from eqsat.ir.building.tensor import Tensor
 from eqsat.ir.graph import Node, Region
@@ -61,7 +62,7 @@ def _without_nested_redundancy(region: Region) -> Region:
 
 def _decomposed(region: Region) -> Region:
     """Decomposes to a fixed point, since a decomposition may use an op that has one itself."""
-    region = matrices.without_unused_vectors(region)
+    region = without_unused_vectors(region)
     while any(node.op in _DECOMPOSITIONS for node in region.nodes):
         region, has_changed = _decomposed_once(region)
         if not has_changed:

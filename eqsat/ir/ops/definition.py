@@ -17,7 +17,7 @@ class Trait(Flag):
     ELEMENTWISE = auto()  # operands and result have one shape
     COMMUTATIVE = auto()
     VIEW = auto()  # each result element is one element of the only operand
-    STRUCTURAL = auto()  # has regions or several results, or is internal; rules cannot name it
+    STRUCTURAL = auto()  # has regions, or is internal or the like; rules cannot name it
     CARRIER = auto()  # only hands its operands on, so they may have opaque types
 
 
@@ -77,6 +77,7 @@ class Op:
     attributes: tuple[Attribute, ...] = ()
     traits: Trait = Trait.NONE
     least_operands: int = 0
+    results: int = 1  # of an op that rules can name
 
     def bind(self, given: Mapping[str, Any]) -> Attrs:
         """Check attribute values, order them and fill in the defaults."""

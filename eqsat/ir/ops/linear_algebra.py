@@ -9,7 +9,7 @@ from __future__ import annotations
 from collections.abc import Callable
 
 from eqsat.errors import Error
-from eqsat.ir.ops.definition import Attribute, Op, Trait, boolean, one_of
+from eqsat.ir.ops.definition import Attribute, Op, boolean, one_of
 from eqsat.ir.types import DType, Kind, TensorType, TupleType, Type
 
 
@@ -102,9 +102,11 @@ def _svd(a: TensorType, full: bool) -> TupleType:
     return TupleType((u, _svdvals(a), vh))
 
 
-def _op(name: str, arity: int, infer: Callable[..., Type], *attributes: Attribute) -> Op:
+def _op(
+    name: str, arity: int, infer: Callable[..., Type], *attributes: Attribute, results: int = 1
+) -> Op:
     """An op that StableHLO lacks."""
-    return Op(name, None, arity, infer, attributes, Trait.STRUCTURAL)
+    return Op(name, None, arity, infer, attributes, results=results)
 
 
 _TRANSPOSE = one_of("transpose", ("NO_TRANSPOSE", "TRANSPOSE", "ADJOINT"))
@@ -118,18 +120,18 @@ OPS = [
         _solve,
         (*map(boolean, ("left", "lower", "unit_diagonal")), _TRANSPOSE),
     ),
-    _op("lu", 1, _lu),
+    _op("lu", 1, _lu, results=3),
     _op("lu_solve", 3, _lu_solve, _TRANSPOSE),
     _op("solve", 2, _solve),
     _op("matrix_inverse", 1, _square),
     _op("determinant", 1, _determinant),
     _op("determinant_sign", 1, _determinant),
     _op("log_determinant", 1, _log_determinant),
-    _op("qr", 1, _qr, boolean("full")),
-    _op("householder", 1, _householder),
+    _op("qr", 1, _qr, boolean("full"), results=2),
+    _op("householder", 1, _householder, results=2),
     _op("householder_product", 2, _householder_product),
-    _op("eigh", 1, _eigh, boolean("lower")),
+    _op("eigh", 1, _eigh, boolean("lower"), results=2),
     _op("eigvalsh", 1, _eigvalsh, boolean("lower")),
-    _op("svd", 1, _svd, boolean("full")),
+    _op("svd", 1, _svd, boolean("full"), results=3),
     _op("svdvals", 1, _svdvals),
 ]

@@ -51,7 +51,7 @@ OPS = [
         _fft,
         (one_of("kind", ("FFT", "IFFT", "RFFT", "IRFFT")), integers("length")),
     ),
-    Op("top_k", "chlo.top_k", 1, _top_k, (integer("k"),), Trait.STRUCTURAL),
+    Op("top_k", "chlo.top_k", 1, _top_k, (integer("k"),), results=2),
     Op(
         "random_bits",
         "stablehlo.rng_bit_generator",

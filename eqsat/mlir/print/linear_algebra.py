@@ -15,6 +15,7 @@ from eqsat.ir.builder import Builder
 from eqsat.ir.building import linear_algebra as la
 from eqsat.ir.building.matrices.expansions import expanded, result_types
 from eqsat.ir.building.matrices.loops import LOOPS
+from eqsat.ir.building.matrices.unused_vectors import without_unused_vectors
 from eqsat.ir.building.tensor import Tensor, region_of
 from eqsat.ir.function import Function
 from eqsat.ir.graph import Node, Region
@@ -68,7 +69,8 @@ def _respelled(region: Region, spell: _Spelling) -> Region:
     """The same object if `spell` keeps every op."""
     if not _has_matrix_ops(region):
         return region
-    builder, has_changed = Builder(region.parameters), False
+    source, builder = without_unused_vectors(region), Builder(region.parameters)
+    has_changed = False
 
     def copy(_: int, node: Node, operands: Ints) -> int | list[int]:
         nonlocal has_changed
@@ -83,7 +85,7 @@ def _respelled(region: Region, spell: _Spelling) -> Region:
         )
         return builder.copy(node.with_regions(inner), operands)
 
-    results = map_nodes(region, range(len(region.parameters)), copy)
+    results = map_nodes(source, range(len(region.parameters)), copy)
     return without_redundancy(builder.finish(results)) if has_changed else region
 
 

@@ -36,7 +36,7 @@ def _everywhere(per_matrix: Tensor, like: Tensor) -> Tensor:
 
 def _at(x: Tensor, place: Tensor, axis: int = -1) -> Tensor:
     """The elements at one place along an axis, or at a place for each matrix."""
-    return index_select(x, place, *_axes(x, axis), batch_rank=len(place.shape))
+    return index_select(x, place, len(x.shape) + axis, len(place.shape))
 
 
 def _places(vector: Tensor) -> Tensor:
