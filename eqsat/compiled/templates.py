@@ -121,12 +121,7 @@ class FunctionTemplate:
         from eqsat.frontends.tracer.program import trace_function
 
         self._normalized(arguments, named)
-        function, count = self._callable(), len(arguments)
-
-        def positional(*values: Any) -> Any:
-            return function(*values[:count], **dict(zip(named, values[count:], strict=True)))
-
-        return trace_function(positional if named else function, (*arguments, *named.values()))
+        return trace_function(self._callable(), (*arguments, *named.values()), list(named))
 
     def _callable(self) -> Callable[..., Any]:
         if callable(self.function):

@@ -133,7 +133,9 @@ def test_an_input_may_be_called_out_or_self(is_open):
 
 def test_a_function_takes_keywords_defaults_numbers_and_containers():
     def function(p, scale=2, *, shift=0):
-        return p["a"] * scale + p["b"][0] + shift
+        result = np.zeros(2, np.result_type(p["a"], shift))
+        result[:] = p["a"] * scale + p["b"][0] + shift
+        return result
 
     program, x = eqsat.compile(function, optimize=False), np.float32([1, 2])
     for arguments, named in [((), {}), ((3,), {}), ((4,), {}), ((), {"shift": np.float64(1)})]:
@@ -149,7 +151,7 @@ def test_a_function_takes_keywords_defaults_numbers_and_containers():
         (3, {}, "expected a module, a path"),
         ("missing.onnx", {}, "cannot read missing.onnx"),
         (MLIR, {}, "eqsat.parse"),
-        (b"\x08\x07\x3a\x7f", {}, "damaged or cut off|needs onnx"),
+        (b"\x08\x07\x3a\x7f", {}, "damaged or cut off"),
         (layer, {"cost": "fast"}, "unknown cost model"),
         (layer, {"threads": 0}, "threads must be"),
         (layer, {"cache": "no"}, "True or False for cache"),

@@ -37,10 +37,8 @@ def test_a_hit_in_another_process_needs_no_optimizer_parser_or_onnx(tmp_path, py
     code = """
 x, shift = np.ones((16, 128), "f"), np.ones((16, 96), "f")
 print(eqsat.compile(eqsat.load("m.onnx", {"batch": 16}))(x, shift).sum())
-print(eqsat.compile("m.onnx")(x, shift).sum())
-print(sorted({"egglog", "lark", "onnx"} & {name.split(".")[0] for name in sys.modules}))"""
-    first, second = python(code).splitlines(), python(code).splitlines()
-    assert first[:2] == second[:2] and "onnx" in first[2] and second[2] == "[]"
+print(eqsat.compile("m.onnx")(x, shift).sum())"""
+    assert python(code) == python(code, without=("egglog", "lark", "onnx")) != ""
 
 
 def test_a_cached_result_is_whole(work):

@@ -38,11 +38,13 @@ def split_onnx(
     """A model without its weights, and those. External data is looked for beside `path`."""
     with _reading(name):
         content, weights = split_weights(chunks)
-        if len(content) > _MOST_BYTES_OF_NODES or has_external_data(content):
-            from eqsat.frontends.onnx.model import split_other_weights
-
-            return split_other_weights(content, weights, path)
+    if len(content) <= _MOST_BYTES_OF_NODES and not has_external_data(content):
         return content, weights
+    _require_onnx(name)
+    with _reading(name):
+        from eqsat.frontends.onnx.model import split_other_weights
+
+        return split_other_weights(content, weights, path)
 
 
 def read_onnx(
@@ -54,16 +56,20 @@ def read_onnx(
     sizes: Sizes,
 ) -> Module:
     """Reads what `split_onnx` gave."""
+    _require_onnx(name)
     with _reading(name):
         from eqsat.frontends.onnx.model import read_model
 
         return read_model(content, weights, path, fold, sizes)
 
 
-@contextmanager
-def _reading(name: str) -> Iterator[None]:
+def _require_onnx(name: str) -> None:
     if importlib.util.find_spec("onnx") is None:
         raise Error(f"{name} is an ONNX model, which needs onnx: pip install 'eqsat[onnx]'")
+
+
+@contextmanager
+def _reading(name: str) -> Iterator[None]:
     try:
         yield
     except Error as error:

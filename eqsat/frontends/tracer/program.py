@@ -19,14 +19,19 @@ from eqsat.ir.module import Module
 _MANY_OPS = 50_000
 
 
-def trace_function(function: Callable[..., Any], examples: Sequence[Any]) -> Module:
+def trace_function(
+    function: Callable[..., Any], examples: Sequence[Any], keywords: Sequence[str] = ()
+) -> Module:
+    """The last of the `examples` are passed by the names in `keywords`."""
     try:
         slots = [Slot.of(x) for x in leaves(examples)]
     except Error as error:
         raise Error(f"{error}; bind other arguments with functools.partial") from None
     with TraceScope((slot.type for slot in slots), None).entered() as scope:
+        values, count = stand_ins(examples, slots, scope.parameters), len(examples) - len(keywords)
         with located_errors():
-            result = followed(function)(*stand_ins(examples, slots, scope.parameters))
+            named = dict(zip(keywords, values[count:], strict=True))
+            result = followed(function)(*values[:count], **named)
         if result is None:
             raise Error("the function must return its results: a program writes to no argument")
         results = [Slot.of(x).holding(x) for x in leaves(result)]
