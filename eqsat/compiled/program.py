@@ -14,6 +14,7 @@ from typing import TYPE_CHECKING, Any
 from eqsat.cache import caching
 from eqsat.compiled.arguments import awaits_out, in_order
 from eqsat.compiled.options import Options
+from eqsat.compiled.precedents import Precedents
 from eqsat.compiled.saving import Contents, read_contents, write_contents
 from eqsat.compiled.stages import Build, built
 from eqsat.compiled.templates import Call, DocumentTemplate, FunctionTemplate, Template
@@ -107,6 +108,7 @@ class OpenProgram(Program):
         self._template = template
         self._options = options
         self._saved = saved or {}
+        self._precedents = Precedents(options)
         self._programs: OrderedDict[Hashable, FixedProgram] = OrderedDict()
         self._building = threading.RLock()  # calls at sizes that are built do not wait for it
 
@@ -127,12 +129,15 @@ class OpenProgram(Program):
         with self._building, caching(self._options.cache):
             if (program := self._programs.get(call.key)) is None:
                 saved = self._saved.get(call.key)
-                build = saved() if saved else built(call.module(), self._options)
+                build = saved() if saved else self._built(call)
                 program = FixedProgram(build, _interface(build), self._options)
                 self._programs[call.key] = program
                 if len(self._programs) > MOST_SPECIALIZATIONS:
                     self._programs.popitem(last=False)
             return program
+
+    def _built(self, call: Call) -> Build:
+        return built(call.module(), self._options, self._precedents.optimized)
 
     def _contents(self) -> Contents:
         recent = {key: _constantly(each.build) for key, each in list(self._programs.items())}

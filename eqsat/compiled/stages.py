@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass, replace
 from functools import cache
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, TypeVar
 
 from eqsat.cache import cached_stage, caching
 from eqsat.compiled.options import Options
@@ -16,6 +16,8 @@ from eqsat.runtime.binary import Binary
 if TYPE_CHECKING:
     from eqsat.optimizer.report import Report
     from eqsat.optimizer.result import Result
+
+T = TypeVar("T")
 
 _REFERENCED = {"constant": "value", "opaque": "foreign"}  # the attributes that are not cached
 
@@ -29,17 +31,21 @@ class Build:
     body: Callable[[], Region]  # a saved one is decoded only on demand
 
 
-def built(module: Module, options: Options) -> Build:
-    """Both stages, for the entry function."""
+def built(
+    module: Module, options: Options, optimize: Callable[[Module], Region] | None = None
+) -> Build:
+    """Both stages, for the entry function. `optimize` may stand in for the first."""
     from eqsat.ir.ops.opaque import check_runnable
     from eqsat.runtime.pool import thread_count
 
     entry, threads = module.entry, thread_count(options.threads)
     check_runnable(entry.body)
     with caching(options.cache):
-        if options.optimize:
-            entry = optimized(replace(module, functions=(entry,)), options).module.entry
-        return compiled(entry.body, threads)
+        if not options.optimize:
+            return compiled(entry.body, threads)
+        alone = replace(module, functions=(entry,))
+        body = optimize(alone) if optimize else optimized(alone, options).module.entry.body
+        return compiled(body, threads)
 
 
 def optimized(module: Module, options: Options) -> Result:
@@ -67,13 +73,19 @@ def optimized(module: Module, options: Options) -> Result:
     if not (options.cache and options.is_reproducible):
         return afresh()
     bodies = [function.body for function in module.functions]
-    key = [b"optimized", repr(bodies).encode(), *options.optimizer_key()]
-    if options.cost == "cpu":
-        key.append(_processor())
-    bodies, report = cached_stage(key, _referenced(bodies), outcome)
+    bodies, report = cached_optimization(b"optimized", bodies, options, outcome)
     pairs = zip(module.functions, bodies, strict=True)
     after = replace(module, functions=tuple(replace(f, body=body) for f, body in pairs))
     return Result(after, replace(report, _derive=used), lambda: afresh().egraph)
+
+
+def cached_optimization(
+    stage: bytes, bodies: list[Region], options: Options, compute: Callable[[], T]
+) -> T:
+    key = [stage, repr(bodies).encode(), *options.optimizer_key()]
+    if options.cost == "cpu":
+        key.append(_processor())
+    return cached_stage(key, _referenced(bodies), compute)
 
 
 def compiled(body: Region, threads: int) -> Build:

@@ -133,9 +133,7 @@ def test_an_input_may_be_called_out_or_self(is_open):
 
 def test_a_function_takes_keywords_defaults_numbers_and_containers():
     def function(p, scale=2, *, shift=0):
-        result = np.zeros(2, np.result_type(p["a"], shift))
-        result[:] = p["a"] * scale + p["b"][0] + shift
-        return result
+        return p["a"] * scale + p["b"][0] + shift
 
     program, x = eqsat.compile(function, optimize=False), np.float32([1, 2])
     for arguments, named in [((), {}), ((3,), {}), ((4,), {}), ((), {"shift": np.float64(1)})]:
