@@ -31,6 +31,7 @@ _MOST_USERS = 16  # of one e-class, to look at for a window
 # The work budget, counted in the nodes of the windows that are priced.
 _WORK_FOR_AN_OP = 41
 _RENEWED_WORK = 1800
+_BRIEF_WORK = 400
 _CACHE_HITS_PER_EVALUATION = 10
 _NOTABLE_GAIN = 0.01  # of the whole cost; it renews the budget
 _MOST_SWEEPS = 3
@@ -38,7 +39,9 @@ _LEAST_SIZE = 1 / 64  # of the largest tensor, for a value to be worth trying si
 
 
 class Refinement:
-    def __init__(self, priced: Priced, start: Choice, cost: float, deadline: float) -> None:
+    def __init__(
+        self, priced: Priced, start: Choice, cost: float, deadline: float, is_brief: bool = False
+    ) -> None:
         self._deadline = deadline
         self._priced = priced
         self._problem = priced.problem
@@ -46,6 +49,8 @@ class Refinement:
         self._costs: dict[object, float] = {}
         self._whole_cost = cost
         self._work = _WORK_FOR_AN_OP * sum(map(bool, self._selection.uses))
+        if is_brief:
+            self._work = min(self._work, _BRIEF_WORK)
 
     @property
     def choice(self) -> Choice:

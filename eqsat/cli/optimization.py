@@ -8,7 +8,6 @@ from typing import TYPE_CHECKING
 from eqsat import api
 from eqsat.cli.files import note
 from eqsat.cli.saturation import add_saturation_options, changed_rules, chosen_limits
-from eqsat.optimizer.budget import StopReason
 
 if TYPE_CHECKING:
     from eqsat.ir.module import Module
@@ -37,6 +36,6 @@ def optimized(module: Module, options: Namespace) -> Result:
     result = api.optimize(module, rules, options.cost, options.extractor, options.fast_math, limits)
     if options.report:
         note(result.report)
-    elif (reason := result.report.stop_reason) is not StopReason.SATURATED:
+    elif (reason := result.report.stop_reason).is_early:
         note(f"note: saturation stopped early ({reason}); this is the best program found")
     return result

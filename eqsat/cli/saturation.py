@@ -34,6 +34,7 @@ def add_saturation_options(parser: ArgumentParser) -> None:
         help="default: %(default)s",
     )
     add("--max-nodes", type=at_least(0), metavar="N", help="default: grows with the program")
+    add("--exhaustive", action="store_true", help="saturate everywhere, whatever that gains")
     add(
         "--time-limit", type=at_least(0, float), metavar="SECONDS", help="then take the best so far"
     )
@@ -59,4 +60,9 @@ def changed_rules(options: Namespace) -> list[Rule] | None:
 
 
 def chosen_limits(options: Namespace) -> Limits:
-    return Limits(rounds=options.max_rounds, nodes=options.max_nodes, seconds=options.time_limit)
+    return Limits(
+        rounds=options.max_rounds,
+        nodes=options.max_nodes,
+        seconds=options.time_limit,
+        exhaustive=options.exhaustive,
+    )

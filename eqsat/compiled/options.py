@@ -38,9 +38,16 @@ class Options:
         """It follows the order of the rules, so that shuffled rules really run in that order."""
         texts: dict[str, int] = {}
         rules = [
-            (rule.name, texts.setdefault(rule.location.source.text, len(texts)))
+            (rule.name, _is_builtin(rule), texts.setdefault(rule.location.source.text, len(texts)))
             for rule in self.rules or ()
         ]
         chosen = "default" if self.rules is None else rules
         settings = chosen, self.cost, self.extractor, bool(self.fast_math), self.limits
         return [ascii(each).encode() for each in (settings, *texts)]
+
+
+def _is_builtin(rule: Rule) -> bool:
+    """A user's copy of a default rule is tried everywhere, so it can give another result."""
+    from eqsat.dsl.library import is_builtin
+
+    return is_builtin(rule)

@@ -6,7 +6,7 @@ those.
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from functools import lru_cache
 from typing import Any
 
@@ -33,7 +33,7 @@ from eqsat.ir.ops import OPS
 from eqsat.ir.ops.contraction import PRECISION
 from eqsat.ir.types import TensorType, Type, as_tensor
 
-Match = Sequence[TensorType | Operation]  # one entry for each of `Rewrite.matched`
+Match = tuple[TensorType | Operation, ...]  # one entry for each of `Rewrite.matched`
 Answer = list[tuple[Operation, Type]]  # one entry for each of `Rewrite.built`
 
 

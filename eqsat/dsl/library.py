@@ -78,6 +78,15 @@ def builtin_rules() -> tuple[Rule, ...]:
     return distinct(resolve(each) for each in statements if isinstance(each, Definition))
 
 
+def is_builtin(rule: Rule) -> bool:
+    return rule in _builtin_set()
+
+
+@cache
+def _builtin_set() -> frozenset[Rule]:
+    return frozenset(builtin_rules())
+
+
 def distinct(rules: Iterable[Rule]) -> tuple[Rule, ...]:
     """The rules without repeats; two different rules may not share a name."""
 

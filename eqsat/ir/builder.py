@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Mapping, Sequence
+from functools import lru_cache
 from typing import Any
 
 from eqsat.errors import Error
@@ -15,14 +16,22 @@ from eqsat.ir.types import Ints, TensorType
 MAX_OPS = 2_000_000  # inlining nested calls can grow a program exponentially
 
 
+@lru_cache(maxsize=1 << 14)
+def _parameter(index: int, type: TensorType) -> Node:
+    return Node("parameter", (), OPS["parameter"].bind({"index": index, "type": type}), type)
+
+
+@lru_cache(maxsize=1 << 12)
+def _projection(index: int) -> Attrs:
+    return OPS["project"].bind({"index": index})
+
+
 class Builder:
     """A region under construction. A value is a node's position, so parameter `i` is value `i`."""
 
     def __init__(self, parameters: Iterable[TensorType]) -> None:
         self.parameters = tuple(parameters)
-        self.nodes: list[Node] = []
-        for index, type in enumerate(self.parameters):
-            self.add("parameter", index=index, type=type)
+        self.nodes = [_parameter(index, type) for index, type in enumerate(self.parameters)]
 
     def add(self, op: str, *operands: int, **attributes: Any) -> int:
         return self.append(op, operands, OPS[op].bind(attributes))
@@ -54,7 +63,11 @@ class Builder:
         type = self.nodes[value].type
         if isinstance(type, TensorType):
             return (value,)
-        return tuple(self.add("project", value, index=index) for index in range(len(type.parts)))
+        start = len(self.nodes)
+        self.nodes += [
+            Node("project", (value,), _projection(i), t) for i, t in enumerate(type.parts)
+        ]
+        return tuple(range(start, len(self.nodes)))
 
     def inline(self, region: Region, arguments: Sequence[int]) -> Ints:
         if len(self.nodes) + region.op_count > MAX_OPS:

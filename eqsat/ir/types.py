@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import importlib
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from enum import Enum, Flag, auto
 from functools import cache, cached_property
 from typing import Any, TypeAlias
@@ -18,6 +18,7 @@ Array: TypeAlias = npt.NDArray[Any]
 Ints: TypeAlias = tuple[int, ...]
 
 MAX_RANK = 32
+_HASHED_PARTS = 4
 MAX_ELEMENTS = 1 << 56  # keeps every byte offset well inside an i64
 
 
@@ -116,6 +117,9 @@ def _from_numpy(numpy: np.dtype[Any]) -> DType:
 class TensorType:
     shape: Ints
     dtype: DType
+    # Derived once, since every pass asks for them. The hash is the same in every process.
+    size: int = field(init=False, compare=False)
+    _hash: int = field(init=False, compare=False)
 
     def __post_init__(self) -> None:
         if len(self.shape) > MAX_RANK:
@@ -124,14 +128,15 @@ class TensorType:
             raise Error(f"shape {list(self.shape)} has a negative extent")
         if math.prod(filter(None, self.shape)) > MAX_ELEMENTS:
             raise TooLarge(f"shape {list(self.shape)} is beyond the limit of 2^56 elements")
+        object.__setattr__(self, "size", math.prod(self.shape))
+        object.__setattr__(self, "_hash", hash((self.shape, self.dtype.bits, self.dtype.is_float)))
+
+    def __hash__(self) -> int:
+        return self._hash
 
     @property
     def rank(self) -> int:
         return len(self.shape)
-
-    @property
-    def size(self) -> int:
-        return math.prod(self.shape)
 
     @property
     def bytes(self) -> int:
@@ -169,6 +174,10 @@ class TupleType:
     """The results of one op, which only `project` may read."""
 
     parts: tuple[TensorType, ...]
+
+    def __hash__(self) -> int:
+        """In constant time, since each projection of a wide loop's state hashes it."""
+        return hash((len(self.parts), self.parts[:_HASHED_PARTS]))
 
     def __repr__(self) -> str:
         return f"({', '.join(map(str, self.parts))})"

@@ -4,8 +4,9 @@ from __future__ import annotations
 
 import math
 import time
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from dataclasses import replace
+from functools import partial
 from typing import NamedTuple
 
 from eqsat.dsl.library import distinct
@@ -18,41 +19,49 @@ from eqsat.ir.effects import chained, unchained
 from eqsat.ir.graph import Region
 from eqsat.ir.snapshot import Snapshot
 from eqsat.ir.verify import verify
+from eqsat.optimizer.answers import Answers
 from eqsat.optimizer.budget import Limits, StopReason
 from eqsat.optimizer.control_flow.simplify import simplified
-from eqsat.optimizer.egraph.scheduler import Saturation, saturate
+from eqsat.optimizer.effort import Hotspots, Patience, most_work
+from eqsat.optimizer.egraph.scheduler import Recipe, Reviewer, Saturation, saturate
 from eqsat.optimizer.infinities import multiplies_sum_by_infinity
 from eqsat.optimizer.partition.parts import improved_in_parts, is_large
+from eqsat.optimizer.simplifier import Simplifier
 from eqsat.progress import report_progress, step_of
 
 
 class Saturations:
-    """A cache of saturated e-graphs by region, which cost models and extractors can share."""
+    """Saturates regions. Those that no cost model has stopped early are cached, and shared."""
 
     def __init__(self, rules: Iterable[Rule], fast_math: bool, limits: Limits) -> None:
         self.seconds = 0.0
-        self._rules = [rule for rule in distinct(rules) if fast_math or not rule.requires_fast_math]
-        self._limits = limits
+        self.rules = [rule for rule in distinct(rules) if fast_math or not rule.requires_fast_math]
+        self.fast_math = fast_math
+        self.limits = limits
+        self.answers = Answers()
         self._runs: dict[Region, Saturation] = {}
 
     def deadline(self) -> float:
         """The `time.monotonic` reading at which work that starts now must stop."""
-        seconds = self._limits.seconds
+        seconds = self.limits.seconds
         return math.inf if seconds is None else time.monotonic() + seconds
 
-    def of(self, region: Region, deadline: float) -> Saturation:
-        if region not in self._runs:
+    def of(self, region: Region, deadline: float, reviewer: Reviewer | None = None) -> Saturation:
+        if (run := self._runs.get(region)) is None:
             start = time.perf_counter()
-            rules = self._rules_for(region)
-            self._runs[region] = saturate(chained(region), rules, self._limits, deadline)
+            work = math.inf if self.limits.is_exhaustive else most_work(region)
+            recipe = Recipe(chained(region), self._rules_for(region), self.limits, work)
+            run = saturate(recipe, self.answers, deadline, reviewer)
+            if run.stop_reason is not StopReason.NO_GAIN:
+                self._runs[region] = run
             self.seconds += time.perf_counter() - start
-        return self._runs[region]
+        return run
 
     def _rules_for(self, region: Region) -> list[Rule]:
-        exact = [rule for rule in self._rules if not rule.requires_fast_math]
-        if len(exact) == len(self._rules) or multiplies_sum_by_infinity(region):
+        exact = [rule for rule in self.rules if not rule.requires_fast_math]
+        if len(exact) == len(self.rules) or multiplies_sum_by_infinity(region):
             return exact
-        return self._rules
+        return self.rules
 
     def whole(self, body: Region) -> Snapshot:
         """One e-graph of a body's top level. A partitioned body has to be saturated anew."""
@@ -68,15 +77,24 @@ class Extraction(NamedTuple):
 class Optimizer:
     """Runs the passes on function bodies. Past the deadline, it saturates no more regions."""
 
-    def __init__(self, saturations: Saturations, model: CostModel, method: Method) -> None:
+    def __init__(
+        self, saturations: Saturations, model: CostModel, method: Method, is_selective: bool = False
+    ) -> None:
+        """A selective optimizer saturates only where, and for as long as, it expects a gain."""
         self.extractions: list[Extraction] = []
+        self.simplifier = Simplifier(saturations.rules, saturations.answers)
         self.is_cut = False  # if so, the solutions are about parts and not the program
         self._saturations = saturations
         self._model = model
         self._method = method
         self._deadline = saturations.deadline()
         self._reasons = {StopReason.SATURATED}
+        self._is_selective = is_selective
+        # The large gains, and those that span a whole function, mostly need fast math.
+        self._is_frugal = is_selective and not saturations.fast_math
+        self._hotspots: Hotspots | None = None
         self._done: dict[Region, Region] = {}
+        self._simplified: dict[Region, Region] = {}
 
     @property
     def stop_reason(self) -> StopReason:
@@ -88,52 +106,82 @@ class Optimizer:
         1. Control-flow simplification, with CSE and dead-code elimination. It comes first because
            inlining branches and hoisting invariants bring ops into one region, where rules see
            them.
-        2. Partitioning cuts a large region into parts, which bounds the size of each e-graph.
-        3. Equality saturation applies the rules to the region, or to each part.
-        4. Extraction picks the cheapest program of that e-graph, or else keeps its input.
-        5. Steps 1 to 5 run on each nested body. They follow the enclosing region, so that no time
+        2. If selective, the rules that only simplify run on every region, in linear time. What is
+           left is weighed, to find the hotspots.
+        3. Partitioning cuts a large region into parts, which bounds the size of each e-graph.
+        4. Equality saturation applies the rules to each region or part, or to the hot ones.
+        5. Extraction picks the cheapest program of that e-graph, or else keeps its input.
+        6. Steps 3 to 6 run on each nested body. They follow the enclosing region, so that no time
            goes to a body that extraction has dropped.
-        6. Control-flow simplification runs again, since rules may have folded a predicate or made a
+        7. Control-flow simplification runs again, since rules may have folded a predicate or made a
            value loop-invariant.
-        7. The verifier checks the result. The input is kept if it is cheaper as a whole, since each
+        8. The verifier checks the result. The input is kept if it is cheaper as a whole, since each
            step above saw only a piece of it.
         """
-        result = simplified(self._optimized_region(body))
+        simplify = partial(simplified, done={})
+        start = simplify(body)
+        if self._is_selective and not self._is_late():
+            report_progress("simplifying", 0.0)
+            start = simplify(self._with_simplifying_rules(start))
+            self._hotspots = Hotspots(start, self._model)
+        result = simplify(self._optimized_region(start))
         report_progress("checking the result", 0.0)
         verify(result)
         return min(result, body, key=self._model.program_cost)
 
+    def _with_simplifying_rules(self, region: Region) -> Region:
+        if region not in self._simplified:
+            outer = self.simplifier.simplified(region)
+            inner = {body: self._with_simplifying_rules(body) for body in outer.inner_regions()}
+            self._simplified[region] = _with_bodies(outer, inner)
+        return self._simplified[region]
+
     def _optimized_region(self, region: Region) -> Region:
-        """Steps 1 to 5, memoized so that equal bodies are optimized once."""
+        """Steps 3 to 6, memoized so that equal bodies are optimized once."""
         if region not in self._done:
-            start = simplified(region)
-            if is_large(start):
-                outer, self.is_cut = improved_in_parts(start, self._saturate_and_extract), True
+            if self._hotspots and self._hotspots.is_negligible(region):
+                outer = region
+            elif is_large(region, self._is_frugal):
+                outer, self.is_cut = improved_in_parts(region, self._saturate_and_extract), True
             else:
-                outer = self._saturate_and_extract(start)
+                outer = self._saturate_and_extract(region)
             inner = dict.fromkeys(outer.inner_regions(), outer)
             for number, body in enumerate(inner):
                 with step_of("optimizing loops and branches", number, len(inner)):
                     inner[body] = self._optimized_region(body)
-            nodes = (n.with_regions(map(inner.__getitem__, n.attrs.regions)) for n in outer.nodes)
-            self._done[region] = replace(outer, nodes=tuple(nodes)) if inner else outer
+            self._done[region] = _with_bodies(outer, inner)
         return self._done[region]
 
     def _saturate_and_extract(self, region: Region) -> Region:
-        """Steps 3 and 4."""
+        """Steps 4 and 5."""
         if self._is_late():
             return region
-        run = self._saturations.of(region, self._deadline)
+        hotspots, model = self._hotspots, self._model
+        if hotspots and not hotspots.is_hot(region):
+            self._reasons.add(StopReason.NO_GAIN)
+            return region
+        patience = Patience(model, self._saturations.fast_math) if hotspots else None
+        run = self._saturations.of(region, self._deadline, patience)
         report_progress("extracting", 0.0)
         priced = Priced.of(run.snapshot, self._model)
-        solution = self._method.choose(priced, self._deadline)
+        solution = self._method.choose(priced, self._deadline, self._is_frugal)
         chosen = priced.region(solution.choice)
         self.extractions.append(Extraction(run, solution, chosen))
         self._reasons.add(run.stop_reason)
         self._is_late()  # records the time limit if it cut the extraction short
-        return min(unchained(chosen), region, key=self._model.program_cost)
+        best = min(unchained(chosen), region, key=model.program_cost)
+        if hotspots:
+            hotspots.record(region, model.program_cost(region), model.program_cost(best))
+        return best
 
     def _is_late(self) -> bool:
         if is_late := time.monotonic() >= self._deadline:
             self._reasons.add(StopReason.TIME_LIMIT)
         return is_late
+
+
+def _with_bodies(region: Region, bodies: Mapping[Region, Region]) -> Region:
+    if not bodies:
+        return region
+    nodes = (n.with_regions(map(bodies.__getitem__, n.attrs.regions)) for n in region.nodes)
+    return replace(region, nodes=tuple(nodes))

@@ -3,20 +3,27 @@
 from __future__ import annotations
 
 import time
+from collections import Counter
 from collections.abc import Iterable
 from dataclasses import replace
 from functools import partial
 
+from eqsat.dsl.library import is_builtin
 from eqsat.dsl.rule import Rule
 from eqsat.extract.choices import cost_model, extractor_named
+from eqsat.extract.models.base import CostModel
+from eqsat.extract.models.custom import CustomCost
+from eqsat.garbage import rare_collections
 from eqsat.ir.module import Module
+from eqsat.optimizer.answers import Answers
 from eqsat.optimizer.budget import Limits
-from eqsat.optimizer.driver import Optimizer, Saturations
+from eqsat.optimizer.driver import Extraction, Optimizer, Saturations
 from eqsat.optimizer.egraph.derivation import rules_used
-from eqsat.optimizer.report import Report, totals
+from eqsat.optimizer.report import Report, RuleUse
 from eqsat.optimizer.result import Result
 
 
+@rare_collections()
 def optimize_module(
     module: Module,
     rules: Iterable[Rule],
@@ -28,7 +35,7 @@ def optimize_module(
     start = time.monotonic()
     model, method = cost_model(cost), extractor_named(extractor)
     saturations = Saturations(rules, fast_math, limits)
-    optimizer = Optimizer(saturations, model, method)
+    optimizer = Optimizer(saturations, model, method, _may_be_selective(saturations, model))
     before = [function.body for function in module.functions]
     after = list(map(optimizer.optimized, before))
     runs = [extraction.run for extraction in optimizer.extractions]
@@ -42,9 +49,9 @@ def optimize_module(
         cost_before=sum(map(model.program_cost, before)),
         cost_after=sum(map(model.program_cost, after)),
         seconds=time.monotonic() - start,
-        rules=totals(item for run in runs for item in run.rules.items()),
+        rules=_rule_uses(optimizer, saturations.answers),
         given_up=tuple(sorted({name for run in runs for name in run.given_up})),
-        _derive=partial(rules_used, [(each.run, each.chosen) for each in optimizer.extractions]),
+        _derive=partial(_rules_used, optimizer.simplifier.applied, optimizer.extractions),
     )
     functions = tuple(
         replace(f, body=body) for f, body in zip(module.functions, after, strict=True)
@@ -52,3 +59,23 @@ def optimize_module(
     entry = next((f for f in module.functions if f.name == "main"), module.functions[0])
     optimized = replace(module, functions=functions)
     return Result(optimized, report, partial(saturations.whole, entry.body))
+
+
+def _may_be_selective(saturations: Saturations, model: CostModel) -> bool:
+    """A user's rule is tried everywhere, and a user's cost model may value anything."""
+    has_own_rules = any(not is_builtin(rule) for rule in saturations.rules)
+    return not (saturations.limits.is_exhaustive or has_own_rules or isinstance(model, CustomCost))
+
+
+def _rule_uses(optimizer: Optimizer, answers: Answers) -> dict[str, RuleUse]:
+    runs = [extraction.run for extraction in optimizer.extractions]
+    applied = sum((run.applied for run in runs), optimizer.simplifier.applied)
+    held_back = sum((run.held_back for run in runs), Counter[str]())
+    return {
+        name: RuleUse(applied[name], held_back[name], answers.skipped[name], answers.seconds[name])
+        for name in sorted({*applied, *held_back, *answers.skipped})
+    }
+
+
+def _rules_used(simplifying: Counter[str], extractions: list[Extraction]) -> dict[str, int]:
+    return dict(simplifying + Counter(rules_used((each.run, each.chosen) for each in extractions)))

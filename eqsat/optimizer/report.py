@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Mapping
-from dataclasses import astuple, dataclass, field
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
 from functools import cached_property
 
 from eqsat.errors import count
@@ -18,16 +18,6 @@ class RuleUse:
     held_back: int  # matches that were still waiting when saturation stopped
     skipped: int  # cases in which an expression of it had no value
     seconds: float  # in its expressions, folding and type inference
-
-
-def totals(uses: Iterable[tuple[str, RuleUse]]) -> dict[str, RuleUse]:
-    by_name: dict[str, list[RuleUse]] = {}
-    for name, use in uses:
-        by_name.setdefault(name, []).append(use)
-    return {
-        name: RuleUse(*map(sum, zip(*map(astuple, by_name[name]), strict=True)))
-        for name in sorted(by_name)
-    }
 
 
 @dataclass(frozen=True, kw_only=True)

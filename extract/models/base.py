@@ -22,6 +22,10 @@ class CostModel(ABC):
     def node_cost(self, node: Node, operand_types: Sequence[Type]) -> float:
         """The cost of one node, not knowing its neighbours. It guides the search."""
 
+    def weight(self, node: Node, operand_types: Sequence[Type]) -> float:
+        """About how much rewriting this node could save, which decides where rules are tried."""
+        return self.node_cost(node, operand_types)
+
     def block_cost(self, region: Region) -> float:
         """The cost of a region's nodes together. It decides among the search's candidates."""
         return sum(self.node_cost(node, region.operand_types(node)) for node in region.nodes)

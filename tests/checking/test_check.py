@@ -8,7 +8,7 @@ from eqsat.checking.check import check_rule
 from eqsat.checking.drafting import SAMPLERS
 from eqsat.dsl.terms import NAMEABLE
 from eqsat.ir.ops import ELEMENTWISE
-from eqsat.optimizer.egraph.search import Pattern
+from eqsat.optimizer.egraph.query import Pattern
 
 DOT = "dot(transpose(x, p), y, batch=(bx, by), contract=(cx, cy))"
 ABSORBED = "dot(x, y, batch=(p[bx], by), contract=(p[cx], cy))"
@@ -101,9 +101,9 @@ def test_a_rule_that_cannot_be_tested_fails(check, monkeypatch, rule, message):
 def test_a_rule_that_egglog_does_not_fire_fails(check, monkeypatch):
     match = Pattern._match
 
-    def never(pattern, term):
+    def never(pattern, *term):
         pattern._facts.append("(= 0 1)")
-        return match(pattern, term)
+        return match(pattern, *term)
 
     monkeypatch.setattr(Pattern, "_match", never)
     assert "did not fire" in check("rule r: -(-x) => x", 5).error.message

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
+from functools import cached_property
 
 from eqsat.ir.builder import Builder
 from eqsat.ir.graph import Node, Region
@@ -50,8 +51,20 @@ class _Body:
             self.controls[value] = _Control(self, self.region.nodes[value])
         return self.controls[value]
 
+    @cached_property
+    def is_whole(self) -> bool:
+        """Whether all of it is needed, so that it can stay the object that it is."""
+        computed = range(len(self.region.parameters), len(self.region.nodes))
+        controls = self.controls.values()
+        return self.needed.issuperset(computed) and all(each.is_whole for each in controls)
+
     def rebuilt(self, parameters: Sequence[int], results: Sequence[int]) -> Region:
         region = self.region
+        if self.is_whole and (len(parameters), len(results)) == (
+            len(region.parameters),
+            len(region.results),
+        ):
+            return region
         builder = Builder(region.parameters[position] for position in parameters)
         values = {position: value for value, position in enumerate(parameters)}
         projections: dict[int, dict[int, int]] = {}
@@ -77,6 +90,12 @@ class _Control:
         self.makers = self.bodies[len(self.conditions) :]  # of its results
         self.kept_arguments: set[int] = set()
         self.kept_results: set[int] = set()
+
+    @property
+    def is_whole(self) -> bool:
+        keeps_all = len(self.kept_arguments) == len(self.arguments)
+        keeps_all &= len(self.kept_results) == len(self.makers[0].region.results)
+        return keeps_all and all(body.is_whole for body in self.bodies)
 
     def essentials(self) -> Iterator[_Need]:
         yield from ((self.outer, value) for value in self.selector)

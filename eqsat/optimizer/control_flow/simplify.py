@@ -30,19 +30,27 @@ _OF_LOOPS = (
 _OF_BRANCHES = branches.known_branch, (branches.forward_captures, drop_needless_captures)
 
 
-def simplified(region: Region) -> Region:
-    """The region with simplified control flow, after CSE and dead-code elimination."""
-    return _fixed_point(region, {}, is_outermost=True)
+def simplified(region: Region, done: dict[Region, Region] | None = None) -> Region:
+    """The region with simplified control flow, after CSE and dead-code elimination.
+
+    `done` memoizes the results, nested bodies included, from one call to the next.
+    """
+    return _fixed_point(region, {} if done is None else done, is_outermost=True)
 
 
 def _fixed_point(region: Region, done: dict[Region, Region], is_outermost: bool = False) -> Region:
-    region, before = without_redundancy(region), None
-    while any(node.op in CONTROL for node in region.nodes) and region != before:
-        before, sweep = region, _Sweep(region, done)
-        arguments = range(len(region.parameters))
-        results = sweep.inline(without_unneeded(region), arguments, reports=is_outermost)
-        region = without_redundancy(sweep.builder.finish(results))
-    return region
+    if region in done:
+        return done[region]
+    result = without_redundancy(region)
+    while any(node.op in CONTROL for node in result.nodes):
+        sweep, arguments = _Sweep(result, done), range(len(result.parameters))
+        results = sweep.inline(without_unneeded(result), arguments, reports=is_outermost)
+        swept = without_redundancy(sweep.builder.finish(results))
+        if (swept.nodes, swept.results) == (result.nodes, result.results):
+            break
+        result = swept
+    done[region] = done[result] = result
+    return result
 
 
 class _Sweep:
@@ -71,7 +79,7 @@ class _Sweep:
         )
         whole, rewrites = _OF_LOOPS if op == "while" else _OF_BRANCHES
         while True:
-            regions = tuple(map(self._inner, control.regions))
+            regions = tuple(_fixed_point(each, self._done) for each in control.regions)
             control = replace(control, regions=regions)
             if region := whole(control):
                 return control.results(self.inline(region, control.arguments))
@@ -79,9 +87,3 @@ class _Sweep:
                 operands = selector + control.arguments
                 return control.results(self.builder.add_with_regions(op, operands, regions))
             control = better
-
-    def _inner(self, region: Region) -> Region:
-        if region not in self._done:
-            result = self._done[region] = _fixed_point(region, self._done)
-            self._done[result] = result
-        return self._done[region]

@@ -14,7 +14,7 @@ from eqsat.dsl.bindings import Operation
 from eqsat.dsl.rewrite import Apply, Term, Variable, operands_of
 from eqsat.ir.graph import Region
 from eqsat.ir.types import Ints
-from eqsat.optimizer.egraph.encoding import EGraph
+from eqsat.optimizer.egraph.encoding import OP_NAMES, EGraph
 from eqsat.optimizer.egraph.labelling import Unlabelled
 from eqsat.optimizer.egraph.matcher import Matcher
 from eqsat.optimizer.egraph.proofs import Proofs
@@ -44,8 +44,7 @@ class _Recorder:
         self.proofs = Proofs()
         self._applications: list[tuple[str, Premises]] = []
         self._makers: dict[int, int] = {}  # for a term, the application that first built it
-        self._terms: dict[Hashable, int] = {}  # one for each of egglog's e-classes
-        self._recorded: set[tuple[Matcher, Ints, Ints]] = set()
+        self._terms: dict[int, int] = {}  # by the handle of an e-class
 
     def add_region(self, region: Region, add: Callable[[Operation, Ints], int]) -> list[int]:
         terms: list[int] = []
@@ -74,26 +73,22 @@ class _Recorder:
         return [self._applications[application][0] for application in sorted(found)]
 
     def record(self, egraph: EGraph, firing: Sequence[Matcher]) -> None:
-        nodes, tables = egraph.read([matcher.search.table for matcher in firing])
-        self._name_eclasses(nodes)
+        self._name_eclasses(egraph.decoded())
         matches = [
-            (matcher, row.integers, tuple(self._oldest(eclass) for eclass in row.operands))
-            for matcher, table in zip(firing, tables, strict=True)
-            for row in table
-            if row.integers in matcher.answers
+            (matcher, key, tuple(map(self._oldest, eclasses)))
+            for matcher in firing
+            for key, eclasses in matcher.pending
         ]
         for match in sorted(matches, key=lambda match: (match[0].rule.name, match[2])):
-            if match not in self._recorded:
-                self._recorded.add(match)
-                self._apply(*match)
+            self._apply(egraph, *match)
 
-    def _oldest(self, eclass: Hashable) -> int:
+    def _oldest(self, eclass: int) -> int:
         return self.proofs.oldest(self._terms[eclass])
 
     def _name_eclasses(self, nodes: Sequence[Unlabelled]) -> None:
         terms = self._terms
         while nodes := [node for node in nodes if node.eclass not in terms]:
-            for op, attrs, operands, eclass, _ in nodes:
+            for op, attrs, operands, eclass in nodes:
                 if eclass not in terms and all(operand in terms for operand in operands):
                     term = self.proofs.lookup(
                         Operation(op, attrs), map(terms.__getitem__, operands)
@@ -101,7 +96,7 @@ class _Recorder:
                     assert term is not None
                     terms[eclass] = term
 
-    def _apply(self, matcher: Matcher, key: Ints, eclasses: Ints) -> None:
+    def _apply(self, egraph: EGraph, matcher: Matcher, key: Ints, eclasses: Ints) -> None:
         pattern, number = matcher.pattern, len(self._applications)
         premises: Premises = []
         self._applications.append((matcher.rule.name, premises))
@@ -115,7 +110,7 @@ class _Recorder:
                 operands = [stack.pop() for _ in operands_of(term)]
                 bound[eclass] = self.match(premises, entry, tuple(reversed(operands)))
             stack.append(bound[eclass])
-        named = {name: bound[eclass] for name, eclass in pattern.named.items()}
+        named = {name: bound[pattern.query.eclasses[at]] for name, at in pattern.named.items()}
 
         def build(term: Term, operations: Iterator[Operation]) -> int:
             if isinstance(term, Variable):
@@ -130,6 +125,9 @@ class _Recorder:
                 named[term.name] = built
             return built
 
-        operations = (operation for operation, _ in matcher.answers[key])
+        operations = (
+            Operation(OP_NAMES[op], egraph.attrs.values[attrs])
+            for op, attrs, _ in matcher.answers[key] or ()
+        )
         for left, term in zip(stack, matcher.rewrite.rhs, strict=True):
             self.proofs.union(left, build(term, operations), number)

@@ -3,30 +3,41 @@
 An e-node with k operands is `(Nk op attrs operand...)`. The op is a column rather than a
 constructor, so a rule over a family of forty ops is one egglog rule. Ops, attributes and types are
 interned as integers: egglog's own f64 would merge 0.0 with -0.0.
+
+Python names an e-class by a *handle*, the number in an `(Id n)` that the e-class contains. The
+values of the input are the first handles. Changes are queued as rows of integers, and `commit` has
+egglog apply them and restore congruence, and then reads the e-nodes back.
 """
 
 from __future__ import annotations
 
-import itertools
 from collections import defaultdict
-from collections.abc import Hashable, Iterable, Sequence
-from typing import Generic, NamedTuple, TypeVar
+from collections.abc import Hashable, Iterable, Iterator
+from typing import Generic, TypeAlias, TypeVar
 
-from eqsat.ir.graph import Attrs, Region
+from eqsat.dsl.terms import NAMEABLE
+from eqsat.ir.graph import Attrs, Node, Region
 from eqsat.ir.ops import OPS
 from eqsat.ir.snapshot import Snapshot
-from eqsat.ir.types import Type
-from eqsat.optimizer.egraph.engine import Engine, Row
+from eqsat.ir.types import Ints, Type
+from eqsat.optimizer.egraph.engine import Engine
 from eqsat.optimizer.egraph.labelling import Unlabelled, label
 
 OP_NAMES = tuple(OPS)
 OP_IDS = {name: number for number, name in enumerate(OP_NAMES)}
 _CONSTANT = OP_IDS["constant"]
-# Not subsumed by a constant, since they show rules its structure: a repetition or a diagonal.
-_NEVER_HIDDEN = ("constant", "broadcast", "iota", "compare", "select")
-_NEAR = 64  # values of the input that are at most this far apart share a window
+# An e-class with a known value is finished, so its other e-nodes are hidden from rules. These stay,
+# since they tell how the constant is laid out: that it repeats, or is a diagonal.
+NEVER_HIDDEN = ("constant", "broadcast", "iota", "compare", "select")
+# A node with more operands than any pattern has is stored as a leaf with this op, and its position
+# in the input as attributes. As one row, it would take memory quadratic in its width.
+_WIDE = -1
+_WIDEST_ROW, _WIDEST_UNNAMEABLE_ROW = 64, 3
+_NARROW_ROW = 3  # the changes to e-nodes of up to this many operands share one relation
+_ADD, _HIDE, _UNION = range(3)
 
 T = TypeVar("T", bound=Hashable)
+ENode: TypeAlias = tuple[int, int, Ints]  # the ids of its op and attributes, and its operands
 
 
 class Interner(Generic[T]):
@@ -45,143 +56,140 @@ def words(*groups: Iterable[object]) -> str:
     return " ".join(str(item) for group in groups for item in group)
 
 
-class ENode(NamedTuple):
-    """An e-node in egglog's syntax. Each field is a variable or an integer literal."""
-
-    op: str
-    attrs: str
-    operands: Sequence[str]
-
-    def call(self, constructor: str) -> str:
-        return f"({constructor} {self.op} {self.attrs} {words(self.operands)})"
-
-    @staticmethod
-    def any(arity: int) -> ENode:
-        return ENode("op", "a", [f"x{i}" for i in range(arity)])
-
-
 class EGraph:
+    """`enodes`, `hidden` and `find` are those of the last commit, with the e-nodes added since."""
+
     def __init__(self, engine: Engine, region: Region) -> None:
         self.engine = engine
+        self.region = region
         self.attrs: Interner[Attrs] = Interner()
         self.types: Interner[Type] = Interner()
-        self.arities: defaultdict[str, set[int]] = defaultdict(
-            set
-        )  # of the ops that may be present
-        self._region = region
-        self._constructors: set[int] = set()
-        self._names: set[int] = set()
-        self._numbers = itertools.count()
-        self._has_windows = False
-        self._families: dict[frozenset[str], str] = {}
+        self.enodes: dict[ENode, int] = {}  # each with its e-class
+        self.hidden: set[ENode] = set()  # subsumed, so that no rule matches them
+        self.handles: dict[Hashable, int] = {}  # by egglog's own id of an e-class
+        self._canonical = list(range(len(region.nodes)))
+        self._changes: defaultdict[int, list[Ints]] = defaultdict(list)  # by relation
+        self._arities: set[int] = set()
+        self._relations: set[int] = set()
+        self._has_hiding: set[int] = set()
         engine.run(
-            """(sort T) (constructor Input (i64) T) (function type (T) i64 :no-merge)
-            (sort Name) (relation superseded (Name Name)) (relation conflict ())
-            (ruleset load) (ruleset upkeep)"""
+            """(sort T) (constructor Id (i64) T) (function type (T) i64 :no-merge)
+            (ruleset change) (ruleset upkeep)"""
         )
-        self.constructor(0)
-        engine.run(
-            f"""(rule ((= e (N0 {_CONSTANT} a)) (= e (N0 {_CONSTANT} b)) (!= a b))
-                      ((conflict)) :ruleset upkeep)"""
-        )
-        self._load()
+        self._on_change(_UNION, 1, "(union (Id e) (Id x0))")
+        for value, node in enumerate(region.nodes):
+            self.add(self._encoded(value, node), self.types.id(node.type), value)
+        self.commit()
+
+    def _encoded(self, value: int, node: Node) -> ENode:
+        if len(node.operands) > (_WIDEST_ROW if node.op in NAMEABLE else _WIDEST_UNNAMEABLE_ROW):
+            return _WIDE, value, ()
+        return OP_IDS[node.op], self.attrs.id(node.attrs), node.operands
+
+    def find(self, handle: int) -> int:
+        """The least handle of its e-class."""
+        return self._canonical[handle]
+
+    def canonical(self, node: ENode) -> ENode:
+        return node[0], node[1], tuple([self._canonical[operand] for operand in node[2]])
+
+    def add(self, node: ENode, type: int, eclass: int | None = None) -> int:
+        """Adds an e-node to `eclass`, or else to a new e-class, and gives that."""
+        if eclass is None:
+            self._canonical.append(eclass := len(self._canonical))
+        self.enodes[node] = eclass
+        self.constructor(len(node[2]))
+        self._queue(_ADD, eclass, node, type)
+        return eclass
+
+    def union(self, first: int, second: int) -> None:
+        self._queue(_UNION, first, (0, 0, (second,)))
+
+    def hide(self, node: ENode) -> None:
+        if (arity := len(node[2])) not in self._has_hiding:
+            self._has_hiding.add(arity)
+            self._on_change(_HIDE, arity, f"(subsume {self._changed_node(arity)})")
+        self._queue(_HIDE, 0, node)
 
     def constructor(self, arity: int) -> str:
         name = f"N{arity}"
-        if arity not in self._constructors:
-            self._constructors.add(arity)
+        if arity not in self._arities:
+            self._arities.add(arity)
             self.engine.run(f"(constructor {name} (i64 i64 {words(['T'] * arity)}) T)")
-            # An e-class with a constant needs no more rewriting, so subsume its other e-nodes.
-            node = ENode.any(arity).call(name)
-            facts = [f"(= e (N0 {_CONSTANT} c))", f"(= e {node})"]
-            facts += (f"(!= op {OP_IDS[op]})" for op in _NEVER_HIDDEN)
+            added = f"(union (Id e) {self._changed_node(arity)}) (set (type (Id e)) t)"
+            self._on_change(_ADD, arity, added)
+            node = f"({name} op a {words(f'x{i}' for i in range(arity))})"
+            facts = [f"(= e ({self.constructor(0)} {_CONSTANT} c))", f"(= e {node})"]
+            facts += (f"(!= op {OP_IDS[op]})" for op in NEVER_HIDDEN)
             self.rule(facts, [f"(subsume {node})"], "upkeep")
         return name
-
-    def node(self, node: ENode) -> str:
-        return node.call(self.constructor(len(node.operands)))
-
-    def supersede(self, old: ENode, new: ENode | None) -> str:
-        """An action that subsumes `old`, hiding it from rules, unless it is congruent to `new`."""
-        return f"(superseded {self._name(old)} {self._name(new or ENode('-1', '-1', []))})"
-
-    def _name(self, node: ENode) -> str:
-        """A term that identifies the e-node itself, where egglog only identifies its e-class."""
-        if (arity := len(node.operands)) not in self._names:
-            self._names.add(arity)
-            self.engine.run(f"(constructor Name{arity} (i64 i64 {words(['T'] * arity)}) Name)")
-            some = ENode.any(arity)
-            facts = ["(superseded old new)", "(!= old new)", f"(= old {some.call(f'Name{arity}')})"]
-            self.rule(facts, [f"(subsume {self.node(some)})"], "upkeep")
-        return node.call(f"Name{arity}")
-
-    def family(self, ops: frozenset[str]) -> str:
-        """The name of a relation that holds these ops."""
-        if ops not in self._families:
-            name = self._families[ops] = f"family{len(self._families)}"
-            self.engine.run(f"(relation {name} (i64))")
-            self.engine.insert(name, ([OP_IDS[op]] for op in sorted(ops)))
-        return self._families[ops]
-
-    def windows(self) -> str:
-        """The name of a relation of overlapping windows of the input: (window, value, e-class)."""
-        if not self._has_windows:
-            self._has_windows = True
-            self.engine.run("(relation window (i64 i64 T))")
-            place = self.ruleset()
-            rows = [f"(window (+ (/ v {_NEAR}) {shift}) v e)" for shift in (0, 1)]
-            self.rule(["(= e (Input v))"], rows, place)
-            self.engine.step(place)
-        return "window"
-
-    def fresh(self, prefix: str) -> str:
-        return f"{prefix}{next(self._numbers)}"
-
-    def ruleset(self) -> str:
-        self.engine.run(f"(ruleset {(name := self.fresh('rules'))})")
-        return name
-
-    def relation(self, name: str, integers: Sequence[str], eclasses: Sequence[str] = ()) -> str:
-        """Declares a relation, and gives its fact over these variables."""
-        sorts = words(["i64"] * len(integers), ["T"] * len(eclasses))
-        self.engine.run(f"(relation {name} ({sorts}))")
-        return f"({name} {words(integers, eclasses)})"
 
     def rule(self, facts: Iterable[str], actions: Iterable[str], ruleset: str) -> None:
         self.engine.run(f"(rule ({words(facts)}) ({words(actions)}) :ruleset {ruleset})")
 
-    def _load(self) -> None:
-        rows: defaultdict[int, list[tuple[int, ...]]] = defaultdict(list)
-        for value, node in enumerate(self._region.nodes):
-            ids = OP_IDS[node.op], self.attrs.id(node.attrs), self.types.id(node.type)
-            rows[len(node.operands)].append((value, *ids, *node.operands))
-            self.arities[node.op].add(len(node.operands))
-        for arity, table in rows.items():
-            operands = [f"x{i}" for i in range(arity)]
-            built = f"({self.constructor(arity)} op a {words(f'(Input {x})' for x in operands)})"
-            self.engine.run(f"(relation input{arity} ({words(['i64'] * (4 + arity))}))")
-            self.engine.run(
-                f"""(rule ((input{arity} v op a t {words(operands)}))
-                          ((union (Input v) {built}) (set (type (Input v)) t)) :ruleset load)"""
-            )
-            self.engine.insert(f"input{arity}", table)
-        self.engine.step("load")
+    @staticmethod
+    def _changed_node(arity: int) -> str:
+        return f"(N{arity} op a {words(f'(Id x{i})' for i in range(arity))})"
 
-    def size(self) -> tuple[int, int]:
-        """The numbers of e-nodes and of e-classes."""
-        size = self.engine.size
-        return sum(size(f"N{arity}") for arity in self._constructors), size("type")
+    def _on_change(self, kind: int, arity: int, actions: str) -> None:
+        width = max(arity, _NARROW_ROW)
+        if width not in self._relations:
+            self._relations.add(width)
+            self.engine.run(f"(relation change{width} ({words(['i64'] * (6 + width))}))")
+        row = f"(change{width} {kind} {arity} e op a t {words(f'x{i}' for i in range(width))})"
+        self.rule([row], [actions, f"(delete {row})"], "change")
 
-    def read(self, relations: Sequence[str]) -> tuple[list[Unlabelled], list[list[Row]]]:
-        """Every e-node, and the rows of these relations."""
-        tables = list(self.engine.tables([*relations, *(f"N{n}" for n in self._constructors)]))
-        nodes = [
-            Unlabelled(OP_NAMES[op], self.attrs.values[attrs], operands, eclass, is_hidden)
-            for table in tables[len(relations) :]
-            for (op, attrs), operands, eclass, is_hidden in table
-        ]
-        return nodes, tables[: len(relations)]
+    def _queue(self, kind: int, eclass: int, node: ENode, type: int = 0) -> None:
+        op, attrs, operands = node
+        padding = (0,) * (_NARROW_ROW - len(operands))
+        row = kind, len(operands), eclass, op, attrs, type, *operands, *padding
+        self._changes[len(operands) + len(padding)].append(row)
+
+    def commit(self) -> None:
+        if not self._changes:
+            return
+        for width, rows in self._changes.items():
+            self.engine.insert(f"change{width}", rows)
+        self._changes.clear()
+        self.engine.run("(run change 1) (run upkeep 1)")
+        self._read_back()
+
+    def _read_back(self) -> None:
+        tables, integer = self.engine.tables(), self.engine.integer
+        ids = {integer(row.inputs[0]): row.output for row in tables["Id"].rows}
+        handles = self.handles = {}
+        self._canonical = [handles.setdefault(ids[handle], handle) for handle in range(len(ids))]
+        self.enodes, self.hidden = {}, set()
+        for arity in self._arities:
+            for row in tables[f"N{arity}"].rows:
+                op, attrs, *operands = row.inputs
+                node = integer(op), integer(attrs), tuple([handles[x] for x in operands])
+                self.enodes[node] = handles[row.output]
+                if row.subsumed:
+                    self.hidden.add(node)
+
+    @property
+    def has_conflict(self) -> bool:
+        """Whether some e-class holds two different constants."""
+        eclasses = [eclass for node, eclass in self.enodes.items() if node[0] == _CONSTANT]
+        return len(set(eclasses)) < len(eclasses)
+
+    def visible(self) -> Iterator[tuple[ENode, int]]:
+        """The e-nodes that rules can match, with their e-classes."""
+        for node, eclass in self.enodes.items():
+            if node[0] != _WIDE and node not in self.hidden and eclass not in node[2]:
+                yield node, eclass
+
+    def decoded(self) -> list[Unlabelled]:
+        nodes = []
+        for (op, attrs, operands), eclass in self.enodes.items():
+            if op == _WIDE:
+                wide = self.region.nodes[attrs]
+                operands = tuple(map(self.find, wide.operands))
+                nodes.append(Unlabelled(wide.op, wide.attrs, operands, eclass))
+            else:
+                nodes.append(Unlabelled(OP_NAMES[op], self.attrs.values[attrs], operands, eclass))
+        return nodes
 
     def snapshot(self) -> Snapshot:
-        nodes, (inputs,) = self.read(["Input"])
-        return label(nodes, self._region, {row.integers[0]: row.eclass for row in inputs})
+        return label(self.decoded(), self.region, self._canonical)

@@ -1,35 +1,49 @@
-"""A thin wrapper of egglog's low-level bindings."""
+"""The few things that eqsat asks of egglog, through its low-level bindings."""
 
 from __future__ import annotations
 
 import ctypes
+import importlib.machinery
+import importlib.util
 import json
 import os
+import sys
 import tempfile
-from collections.abc import Hashable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Sequence
+from functools import cache
 from importlib.metadata import version
-from typing import Any, NamedTuple
-
-from egglog import bindings
+from typing import TYPE_CHECKING, Any
 
 from eqsat.errors import Error
 
+if TYPE_CHECKING:
+    from egglog import bindings
+
 _IMPORTING_PROCESS = os.getpid()
+_BINDINGS = "egglog.bindings"
 
 
-class Row(NamedTuple):
-    integers: tuple[int, ...]
-    operands: list[Hashable]
-    eclass: Hashable
-    is_subsumed: bool
+@cache
+def _bindings() -> Any:
+    """The extension module alone. Importing it by name would run egglog's whole package."""
+    if _BINDINGS in sys.modules:
+        return sys.modules[_BINDINGS]
+    package = importlib.util.find_spec("egglog")
+    folders = package and package.submodule_search_locations
+    spec = importlib.machinery.PathFinder.find_spec(_BINDINGS, folders or [])
+    if spec is None or spec.loader is None:
+        raise Error("optimizing needs egglog, which is not installed")
+    module = importlib.util.module_from_spec(spec)
+    spec.loader.exec_module(module)
+    return module
 
 
 class Engine:
     """An egglog e-graph, for use in a `with` block."""
 
     def __enter__(self) -> Engine:
-        self._egraph = bindings.EGraph()
-        self._combinations = 0
+        self._egraph: bindings.EGraph = _bindings().EGraph()
+        self.integer: Callable[[Any], int] = self._egraph.value_to_i64
         return self
 
     def __exit__(self, *_: object) -> None:
@@ -37,24 +51,17 @@ class Engine:
             # Freeing waits for a thread of egglog's that a forked child lacks. Leak, or hang.
             ctypes.pythonapi.Py_IncRef(ctypes.py_object(self._egraph))
         # egglog 13 must free it on the thread that made it, which the collector need not be on.
-        del self._egraph
+        del self._egraph, self.integer
 
     def run(self, program: str) -> list[Any]:
-        """Runs egglog commands. Keep `program` short: egglog 13 parses in quadratic memory."""
+        """Keep `program` short: egglog 13 parses in quadratic memory."""
         return self._egraph.run_program(*self._egraph.parse_program(program))
 
     def step(self, ruleset: str) -> None:
         self.run(f"(run {ruleset} 1)")
 
-    def step_together(self, rulesets: Sequence[str]) -> None:
-        """Runs the rulesets in one iteration, so that the e-graph is rebuilt only once."""
-        self._combinations += 1
-        name = f"together{self._combinations}"
-        self.run(f"(unstable-combined-ruleset {name} {' '.join(rulesets)})")
-        self.step(name)
-
     def insert(self, relation: str, rows: Iterable[Sequence[int]]) -> None:
-        """Adds rows to a relation through a file, which loads many times faster than commands."""
+        """Through a file, which loads many times as fast as commands do."""
         try:
             with tempfile.NamedTemporaryFile("w", prefix="eqsat-") as facts:
                 facts.write("".join("\t".join(map(str, row)) + "\n" for row in rows))
@@ -64,30 +71,10 @@ class Engine:
             problem = f"cannot write a temporary file ({error.strerror})"
             raise Error(f"{problem}; set TMPDIR to a folder") from None
 
-    def size(self, table: str) -> int:
-        (output,) = self.run(f"(print-size {table})")
-        return int(output.size)
-
     def sizes(self) -> dict[str, int]:
         (output,) = self.run("(print-size)")
         return dict(output.sizes)
 
-    def integer_rows(self, relation: str) -> list[tuple[int, ...]]:
-        """The rows of a relation of integers. Unlike `tables`, this does not copy the e-graph."""
-        if not (size := self.size(relation)):
-            return []
-        (output,) = self.run(f"(print-function {relation} {size})")
-        terms = output.termdag
-        printed = (terms.to_string(call) for call, _ in output.terms)
-        return [tuple(map(int, text.strip("()").split()[1:])) for text in printed]
-
-    def tables(self, constructors: Iterable[str]) -> Iterator[list[Row]]:
-        """The rows of constructors whose integer columns come first."""
-        functions, as_integer = self._egraph.freeze().functions, self._egraph.value_to_i64
-        for name in constructors:
-            split = functions[name].input_sorts.count("i64")
-            rows = ((row.inputs, row.output, row.subsumed) for row in functions[name].rows)
-            yield [
-                Row(tuple(map(as_integer, inputs[:split])), list(inputs[split:]), eclass, subsumed)
-                for inputs, eclass, subsumed in rows
-            ]
+    def tables(self) -> dict[str, Any]:
+        """A copy of every table. Each has `rows`, with `inputs`, `output` and `subsumed`."""
+        return dict(self._egraph.freeze().functions)

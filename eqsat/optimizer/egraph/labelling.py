@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Hashable, Mapping, Sequence
+from collections.abc import Sequence
 from functools import cache
 from typing import NamedTuple
 
@@ -16,21 +16,20 @@ from eqsat.ir.types import Ints
 class Unlabelled(NamedTuple):
     op: str
     attrs: Attrs
-    operands: Sequence[Hashable]
-    eclass: Hashable
-    is_hidden: bool  # subsumed, so that no rule matches it
+    operands: Sequence[int]
+    eclass: int
 
 
-def label(nodes: Sequence[Unlabelled], region: Region, inputs: Mapping[int, Hashable]) -> Snapshot:
+def label(nodes: Sequence[Unlabelled], region: Region, inputs: Sequence[int]) -> Snapshot:
     """The snapshot of `nodes`, numbered bottom-up by height, then op, attributes and operands."""
-    labels: dict[Hashable, int] = {}
+    labels: dict[int, int] = {}
     classes: list[list[Node]] = []
     attrs_text = cache(repr)
 
     def content(node: Unlabelled) -> tuple[str, str, Ints]:
         return node.op, attrs_text(node.attrs), tuple(labels[each] for each in node.operands)
 
-    users: defaultdict[Hashable, list[int]] = defaultdict(list)
+    users: defaultdict[int, list[int]] = defaultdict(list)
     for position, node in enumerate(nodes):
         for operand in node.operands:
             users[operand].append(position)

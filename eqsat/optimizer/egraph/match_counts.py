@@ -12,15 +12,13 @@ e-nodes counts 12.
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Hashable, Sequence
 from typing import NamedTuple
 
 import numpy as np
 
 from eqsat.dsl.rewrite import Rewrite, Term, Variable, operands_of
 from eqsat.ir.types import Array
-from eqsat.optimizer.egraph.encoding import Interner
-from eqsat.optimizer.egraph.labelling import Unlabelled
+from eqsat.optimizer.egraph.encoding import OP_NAMES, EGraph, Interner
 
 _MOST_COUNTED = 2.0**30  # keeps every sum exact, and so the same in any order
 
@@ -39,12 +37,11 @@ class Outline(NamedTuple):
 
 
 class MatchCounts:
-    def __init__(self, nodes: Sequence[Unlabelled]) -> None:
-        eclasses: Interner[Hashable] = Interner()
+    def __init__(self, egraph: EGraph) -> None:
+        eclasses: Interner[int] = Interner()
         rows: defaultdict[tuple[str, int], list[list[int]]] = defaultdict(list)
-        for op, _, operands, eclass, is_hidden in nodes:
-            if not is_hidden and eclass not in operands:
-                rows[op, len(operands)].append([*map(eclasses.id, (eclass, *operands))])
+        for (op, _, operands), eclass in egraph.visible():
+            rows[OP_NAMES[op], len(operands)].append([*map(eclasses.id, (eclass, *operands))])
         self._tables = {form: np.array(table) for form, table in rows.items()}
         self._eclass_count = len(eclasses.values)
         self._counts: dict[Outline, Array] = {}

@@ -1,34 +1,40 @@
-"""Applies one rewrite: e-matching in egglog, guards and type inference in Python.
+"""Applies one rewrite to its matches in an e-graph.
 
-A match's `key` is its ops, attributes and types, and Python decides once for each distinct key.
-Three egglog rules connect the two sides, so that no union happens before Python has checked its
-type and the scheduler has counted it:
-
-    ask:   the pattern                               -> (match key root x...), (need search key)
-    join:  (match key root x...), (answer key ids)   -> (ready ids root x...)
-    fire:  (ready ids root x...)                     -> build, union, (fired ids root x...)
-
-Take a rule that composes two transposes, and 100 matches that all have the same permutations and
-operand type. `ask` yields 100 `match` rows and one `need`. Python composes the permutations once,
-and inserts one `answer` with the `ids` of the new op, attributes and type. `join` makes 100 `ready`
-rows, and `fire` adds a transpose to each root's e-class.
-
-Most rewrites never get an answer, so `join` and `fire` are compiled at the first one.
+egglog finds the structure, and Python decides on guards, attributes and types, once for each
+distinct key. So nothing is merged before its type has been checked and the scheduler has counted
+it. For `transpose(transpose(x, p), q) => transpose(x, p[q])`, the key is the type of x, p and q;
+its *answer* is the attributes and type of the new transpose; and each match with that key adds such
+an e-node over its own x.
 """
 
 from __future__ import annotations
 
-import itertools
-import time
-from collections.abc import Mapping
+from collections.abc import Iterator
+from typing import NamedTuple
 
-from eqsat.dsl.application import Answer, Application
-from eqsat.dsl.bindings import Undefined
-from eqsat.dsl.rewrite import Apply, Rewrite, Term, Variable, operands_of, subterms
+from eqsat.dsl.bindings import Operation
+from eqsat.dsl.rewrite import Apply, Rewrite, Term, Variable, operands_of
 from eqsat.dsl.rule import Rule
 from eqsat.ir.types import Ints
+from eqsat.optimizer.answers import Answers
 from eqsat.optimizer.egraph.encoding import OP_IDS, EGraph, ENode
-from eqsat.optimizer.egraph.search import Pattern, Search
+from eqsat.optimizer.egraph.query import Pattern
+from eqsat.optimizer.egraph.search import Search
+
+_MISSING = -1  # the e-class of a term that the e-graph lacks
+
+
+class _Built(NamedTuple):
+    op: int
+    attrs: int
+    type: int
+
+
+class Supersession(NamedTuple):
+    """`old` is to be hidden, unless it turns out to be `new` itself."""
+
+    old: ENode
+    new: ENode | None
 
 
 class Matcher:
@@ -39,73 +45,88 @@ class Matcher:
         self.rewrite = rewrite
         self.pattern = pattern
         self.search = search
-        self.answers: dict[Ints, Answer] = {}
-        self.applied = self.pending = self.skipped = 0
-        self.seconds = 0.0
+        self.pending: set[tuple[Ints, Ints]] = set()  # the keys and e-classes of unfired matches
+        self.applied = 0
+        self.answers: dict[Ints, list[_Built] | None] = {}  # one entry for each of `Rewrite.built`
         self._egraph = egraph
-        self._keys_seen = 0
-        self._id = egraph.fresh("")
+        # A place counts the e-classes of a match, and then the nodes that are built.
+        self._plan: list[tuple[Ints, int | None]] = []  # of each node: its operands, and its root
+        places = dict(pattern.named)
+        sides = zip(pattern.roots, rewrite.rhs, strict=True)
+        self._unions = [(root, self._place(term, places, root)) for root, term in sides]
 
-    def answer(self) -> None:
-        """Evaluates the rewrite's guards and right side for each key that is new."""
-        if self._keys_seen == len(self.search.keys):
-            return
-        start, egraph, rows = time.perf_counter(), self._egraph, []
-        for key, match in itertools.islice(self.search.keys.items(), self._keys_seen, None):
-            try:
-                answer = Application(self.rule, self.rewrite).answer(match)
-            except Undefined:
-                self.skipped += 1
-                continue
-            if answer is not None:
-                if not self.answers:
-                    self._declare()
-                self.answers[key] = answer
-                row = list(key)
-                for term, ((op, attrs), type) in zip(self.rewrite.built, answer, strict=True):
-                    egraph.arities[op].add(len(operands_of(term)))
-                    row += OP_IDS[op], egraph.attrs.id(attrs), egraph.types.id(type)
-                rows.append(row)
-        self._keys_seen = len(self.search.keys)
-        if rows:
-            egraph.engine.insert(f"answer{self._id}", rows)
-        self.seconds += time.perf_counter() - start
+    def _place(self, term: Term, places: dict[str, int], root: int | None = None) -> int:
+        """Plans to build `term`, and gives its place."""
+        if isinstance(term, Variable):
+            return places[term.name]
+        self._plan.append((tuple([self._place(x, places) for x in operands_of(term)]), root))
+        place = len(self.pattern.query.eclasses) + len(self._plan) - 1
+        if isinstance(term, Apply) and term.name:
+            places[term.name] = place
+        return place
 
-    def count_pending(self, sizes: Mapping[str, int]) -> None:
-        """Counts the answered matches that have not fired. Rule order does not affect this."""
-        self.pending = sizes[f"ready{self._id}"] - sizes[f"fired{self._id}"]
+    def take_matches(self, answers: Answers) -> None:
+        """Keeps those of the search's latest matches to which the rule applies."""
+        attrs, types = self._egraph.attrs, self._egraph.types
+        for key, matches in self.search.found.items():
+            if key not in self.answers:
+                answer = answers.get(self.rule, self.rewrite, self.search.keys[key])
+                self.answers[key] = answer and [
+                    _Built(OP_IDS[node.op], attrs.id(node.attrs), types.id(type))
+                    for node, type in answer
+                ]
+            if self.answers[key] is not None:
+                self.pending.update((key, eclasses) for eclasses in matches)
 
-    def _declare(self) -> None:
-        egraph, pattern, named = self._egraph, self.pattern, dict(self.pattern.named)
-        ids = [f"i{i}" for i in range(3 * len(self.rewrite.built))]
-        unused_ids = iter(ids)
-        actions: list[str] = []
-        nodes: dict[str, ENode] = {}
+    def growth(self) -> int:
+        """Drops the matches that would change nothing, and bounds the e-nodes that the rest add.
 
-        def build(term: Term) -> str:
-            if isinstance(term, Variable):
-                return named[term.name]
-            operands = list(map(build, operands_of(term)))
-            op, attrs, type = itertools.islice(unused_ids, 3)
-            nodes[eclass := f"e{len(nodes)}"] = node = ENode(op, attrs, operands)
-            actions.append(f"(let {eclass} {egraph.node(node)}) (set (type {eclass}) {type})")
-            if isinstance(term, Apply) and term.name:
-                named[term.name] = eclass
-            return eclass
+        What is left depends on the e-graph's content alone, though egglog may report a match again.
+        """
+        find = self._egraph.find
+        matches = {(key, tuple(map(find, eclasses))) for key, eclasses in self.pending}
+        self.pending, total = set(), 0
+        for key, eclasses in matches:
+            values, nodes = self._instantiated(key, eclasses, adds=False)
+            hides = self.rule.supersedes and any(
+                old != new and old not in self._egraph.hidden
+                for old, new in self._supersessions(key, values, nodes)
+            )
+            if hides or any(values[old] != values[new] for old, new in self._unions):
+                self.pending.add((key, eclasses))
+                total += values.count(_MISSING)
+        return total
 
-        built = list(map(build, self.rewrite.rhs))
-        actions += (f"(union {old} {new})" for old, new in zip(pattern.roots, built, strict=True))
-        used = (term.name for term in subterms(*self.rewrite.rhs) if isinstance(term, Variable))
-        integers = list(ids)
-        eclasses = [*pattern.roots, *(named[name] for name in used if name in pattern.named)]
-        for old, new in zip(pattern.root_nodes, built, strict=False):
-            actions.append(egraph.supersede(old, nodes.get(new)))
-            integers += (column for column in (old.op, old.attrs) if column in pattern.query.key)
-            eclasses += old.operands
-        eclasses = list(dict.fromkeys(eclasses))
-        answer = egraph.relation(f"answer{self._id}", [*pattern.query.key, *ids])
-        ready = egraph.relation(f"ready{self._id}", integers, eclasses)
-        fired = egraph.relation(f"fired{self._id}", integers, eclasses)
-        self.fire_ruleset = egraph.ruleset()
-        egraph.rule([self.search.match, answer], [ready], self.search.join_ruleset)
-        egraph.rule([ready], [*actions, fired], self.fire_ruleset)
+    def fire(self) -> list[Supersession]:
+        superseded: list[Supersession] = []
+        for key, eclasses in self.pending:
+            values, nodes = self._instantiated(key, eclasses, adds=True)
+            for old, new in self._unions:
+                if values[old] != values[new]:
+                    self._egraph.union(values[old], values[new])
+            superseded += self._supersessions(key, values, nodes)
+        self.applied += len(self.pending)
+        self.pending = set()
+        return superseded
+
+    def _instantiated(self, key: Ints, eclasses: Ints, adds: bool) -> tuple[list[int], list[ENode]]:
+        """The e-class at each place, and the e-nodes of the right side."""
+        egraph, values, nodes = self._egraph, list(eclasses), []
+        for (places, root), built in zip(self._plan, self.answers[key] or (), strict=True):
+            nodes.append(node := (built.op, built.attrs, tuple([values[at] for at in places])))
+            eclass = egraph.enodes.get(node, _MISSING)
+            if eclass == _MISSING and adds:
+                eclass = egraph.add(node, built.type, None if root is None else values[root])
+            values.append(eclass)
+        return values, nodes
+
+    def _supersessions(
+        self, key: Ints, values: list[int], nodes: list[ENode]
+    ) -> Iterator[Supersession]:
+        first_built = len(values) - len(nodes)
+        for root, (_, new) in zip(self.pattern.root_nodes, self._unions, strict=False):
+            matched = self.search.keys[key][root.term]
+            assert isinstance(matched, Operation)
+            operands = tuple(values[at] for at in root.operands)
+            old = OP_IDS[matched.op], self._egraph.attrs.id(matched.attrs), operands
+            yield Supersession(old, nodes[new - first_built] if new >= first_built else None)

@@ -2,7 +2,7 @@
 
 A step takes the first `Phase` with matches that it can fire. All its rewrites match the same
 e-graph before any fires. egglog cannot be stopped within a step, so the node limit is enforced
-beforehand: a rewrite may add its matches times the e-nodes of its right side, and the largest
+beforehand: a rewrite demands the e-nodes that its matches would add, and the largest
 demands are held back until the rest fit.
 
 With room for 100 e-nodes and demands of 10, 60 and 60, only the first rewrite fires. Ties are held
@@ -13,6 +13,7 @@ from __future__ import annotations
 
 import math
 import time
+from collections import Counter
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import NamedTuple, TypeVar
@@ -21,34 +22,48 @@ from eqsat.dsl.rewrite import Rewrite
 from eqsat.dsl.rule import Rule
 from eqsat.ir.graph import Region
 from eqsat.ir.snapshot import Snapshot
+from eqsat.optimizer.answers import Answers
 from eqsat.optimizer.budget import Limits, StopReason
+from eqsat.optimizer.egraph.adjacency import Adjacency
 from eqsat.optimizer.egraph.encoding import EGraph
 from eqsat.optimizer.egraph.engine import Engine
 from eqsat.optimizer.egraph.match_counts import MatchCounts
 from eqsat.optimizer.egraph.matcher import Matcher
-from eqsat.optimizer.egraph.phases import Phase, PhaseRewrites
-from eqsat.optimizer.egraph.search import Search
-from eqsat.optimizer.report import RuleUse, totals
+from eqsat.optimizer.egraph.query import Pattern, pattern_of
+from eqsat.optimizer.egraph.rewrite_set import RewriteSet
+from eqsat.optimizer.egraph.search import Search, Searches
+from eqsat.optimizer.phase import Phase
 from eqsat.progress import report_progress
 
 _BASE_NODES = 15_000
 _NODES_PER_OP = 30
-_MATCH_COLUMNS_PER_NODE = 300
+_MATCH_WORDS_PER_NODE = 300
 _SEARCHES_PER_NODE = 3
+_LEAST_PACE = 400
 _FIRST_COUNT, _COUNT_INTERVAL = 128, 1.5
+# Work is counted in units of about a microsecond, from figures that no order of rules changes.
+_WORK_PER_STEP = 1500
+_WORK_PER_NODE_READ = 8
+_WORK_PER_QUERY_FACT = 80
+_WORK_PER_KEY_TERM = 12
+_WORK_PER_NEW_NODE = 100  # which extraction must price and search too
+_WORK_PER_MATCH_WORD = 2
 
 T = TypeVar("T")
 
 
 class Recipe(NamedTuple):
-    """The inputs of saturation. With a number of steps, they determine the e-graph."""
+    """All that the e-graph after some number of steps depends on."""
 
     region: Region
     rules: Sequence[Rule]
     limits: Limits
+    most_work: float = math.inf
 
 
 Observer = Callable[[EGraph, Sequence[Matcher]], None]  # sees the rewrites that are about to fire
+# Given the work so far and a way to get the e-graph, it says whether another round is worth it.
+Reviewer = Callable[[float, Callable[[], Snapshot]], bool]
 
 
 @dataclass(frozen=True)
@@ -56,145 +71,184 @@ class Saturation:
     snapshot: Snapshot
     stop_reason: StopReason
     rounds: int
-    rules: Mapping[str, RuleUse]
+    applied: Counter[str]  # by rule, the matches that fired
+    held_back: Counter[str]  # and those that were still waiting
     given_up: frozenset[str]  # rules with too many matches to look for
     recipe: Recipe
     steps: int
 
 
 def saturate(
-    region: Region, rules: Sequence[Rule], limits: Limits, deadline: float = math.inf
+    recipe: Recipe, answers: Answers, deadline: float = math.inf, reviewer: Reviewer | None = None
 ) -> Saturation:
-    """Runs equality saturation on `region`. `deadline` is a reading of `time.monotonic`."""
+    """`deadline` is a reading of `time.monotonic`."""
     with Engine() as engine:
-        run = _Run(engine, Recipe(region, rules, limits))
-        reason = run.until_stopped(deadline)
+        run = _Run(engine, recipe, answers)
+        reason = run.until_stopped(deadline, reviewer)
         if reason is not StopReason.CONFLICT:
             return run.outcome(reason)
     # Two forms that may differ in rounding folded to different constants. Taking those as equal
     # would spread to all their other uses, so go back to the step before.
-    return replace(replay(run.recipe, run.steps - 1), stop_reason=reason)
+    return replace(replay(recipe, run.steps - 1, answers=answers), stop_reason=reason)
 
 
-def replay(recipe: Recipe, steps: int, observer: Observer | None = None) -> Saturation:
+def replay(
+    recipe: Recipe, steps: int, observer: Observer | None = None, answers: Answers | None = None
+) -> Saturation:
     with Engine() as engine:
-        run = _Run(engine, recipe, observer)
+        run = _Run(engine, recipe, answers or Answers(), observer)
         for _ in range(steps):
             run.step()
         return run.outcome(StopReason.ROUND_LIMIT)
 
 
 class _Run:
-    def __init__(self, engine: Engine, recipe: Recipe, observer: Observer | None = None) -> None:
-        region, self.rules, limits = self.recipe = recipe
-        self.engine = engine
+    def __init__(
+        self, engine: Engine, recipe: Recipe, answers: Answers, observer: Observer | None = None
+    ) -> None:
+        region, self.rules, limits, self.most_work = self.recipe = recipe
+        self.answers = answers
         self.observer = observer
         self.egraph = EGraph(engine, region)
         self.round_limit = limits.rounds
         default_nodes = _BASE_NODES + _NODES_PER_OP * len(region.nodes)
         self.node_limit = default_nodes if limits.nodes is None else limits.nodes
-        self.match_limit = _MATCH_COLUMNS_PER_NODE * max(self.node_limit, default_nodes)
+        self.match_limit = min(
+            _MATCH_WORDS_PER_NODE * max(self.node_limit, default_nodes),
+            self.most_work / _WORK_PER_MATCH_WORD,
+        )
         self.nodes_to_search = _SEARCHES_PER_NODE * max(self.node_limit, default_nodes)
-        self.rounds = self.steps = 0
-        self.phases = {phase: PhaseRewrites(self.egraph) for phase in Phase}
-        self.compiled: set[Rewrite] = set()
-        self.known_forms = 0
+        self.rounds = self.steps = self.work_of_steps = 0
+        searches = Searches(self.egraph)
+        self.phases = {phase: RewriteSet(self.egraph, searches) for phase in Phase}
+        self.known: set[Rewrite] = set()
+        self.asleep: list[tuple[Rule, Rewrite, Pattern]] = []
+        self.arities: Mapping[str, set[int]] = {}
+        self.edges: object = None
         self.next_count: float = _FIRST_COUNT
 
-    def until_stopped(self, deadline: float) -> StopReason:
+    def until_stopped(self, deadline: float, reviewer: Reviewer | None) -> StopReason:
         while time.monotonic() < deadline:
             report_progress("saturating", 0.0)  # no one knows how many steps it will take
-            if reason := self.step():
+            if reason := self.step(reviewer):
                 return reason
         return StopReason.TIME_LIMIT
 
     def matchers(self) -> Iterator[Matcher]:
-        return (matcher for group in self.phases.values() for matcher in group.matchers)
+        return (matcher for rewrites in self.phases.values() for matcher in rewrites.matchers)
+
+    @property
+    def work(self) -> int:
+        searching = sum(
+            _WORK_PER_QUERY_FACT * len(query.facts)
+            + _WORK_PER_KEY_TERM * len(query.terms) * len(search.keys) * len(matchers)
+            for rewrites in self.phases.values()
+            for search, matchers in rewrites.by_search.items()
+            for query in [search.pattern.query]
+        )
+        return searching + self.work_of_steps + _WORK_PER_NEW_NODE * len(self.egraph.enodes)
 
     def outcome(self, reason: StopReason) -> Saturation:
-        uses = totals(
-            (m.rule.name, RuleUse(m.applied, m.pending, m.skipped, m.seconds))
-            for m in self.matchers()
-            if m.applied or m.pending or m.skipped
-        )
+        applied, held_back = Counter[str](), Counter[str]()
+        for matcher in self.matchers():
+            applied[matcher.rule.name] += matcher.applied
+            held_back[matcher.rule.name] += len(matcher.pending)
         given_up = frozenset(m.rule.name for m in self.matchers() if m.search.is_given_up)
         if given_up and reason is StopReason.SATURATED:
             reason = StopReason.NODE_LIMIT
-        snapshot = self.egraph.snapshot()
-        return Saturation(snapshot, reason, self.rounds, uses, given_up, self.recipe, self.steps)
+        counts = self.rounds, +applied, +held_back
+        return Saturation(
+            self.egraph.snapshot(), reason, *counts, given_up, self.recipe, self.steps
+        )
 
-    def step(self) -> StopReason | None:
-        self._compile_rewrites()
-        nodes, eclasses = self.egraph.size()
+    def step(self, reviewer: Reviewer | None = None) -> StopReason | None:
+        if (work := self.work) > self.most_work:
+            return StopReason.NODE_LIMIT
+        self._wake_rewrites()
+        nodes, eclasses = len(self.egraph.enodes), len(self.egraph.handles)
         self._give_up_searches(crowding=(nodes - eclasses) * nodes / max(1, eclasses))
+        room = max(0, min(self.node_limit - nodes, (self.most_work - work) / _WORK_PER_NEW_NODE))
         reason = StopReason.SATURATED
-        for phase, group in self.phases.items():
+        for phase, rewrites in self.phases.items():
             if phase is Phase.EXPLORE:
                 # A round searches the whole e-graph, however little the one before has added.
                 if self.nodes_to_search < 0:
                     return StopReason.NODE_LIMIT
                 self.nodes_to_search -= nodes
-            if not (ready := group.ready()):
+                if reviewer and not reviewer(work, self.egraph.snapshot):
+                    return StopReason.NO_GAIN
+            if not (demands := rewrites.demands(self.answers)):
                 continue
             if phase is Phase.EXPLORE and self.rounds >= self.round_limit:
                 return StopReason.ROUND_LIMIT
-            growth = {matcher: matcher.pending * len(matcher.rewrite.built) for matcher in ready}
-            if admitted := _within_budget(growth, max(0, self.node_limit - nodes)):
+            # Doubling at most, unless nothing fits, lets a reviewer stop an explosion early.
+            paced = min(room, max(nodes, _LEAST_PACE)) if self.most_work < math.inf else room
+            if admitted := _within_budget(demands, paced) or _within_budget(demands, room):
                 self._fire(admitted)
                 self.rounds += phase is Phase.EXPLORE
-                return StopReason.CONFLICT if self.engine.size("conflict") else None
+                return StopReason.CONFLICT if self.egraph.has_conflict else None
             reason = StopReason.NODE_LIMIT
         return reason
 
-    def _compile_rewrites(self) -> None:
-        """Compiles each rewrite lazily, once the e-graph has the ops of its pattern."""
-        arities = self.egraph.arities
-        if (forms := sum(map(len, arities.values()))) == self.known_forms:
+    def _wake_rewrites(self) -> None:
+        """Compiles the rewrites whose ops the e-graph has, each reading the next as they must."""
+        adjacency = Adjacency(self.egraph)
+        if adjacency.edges == self.edges:
             return
-        self.known_forms = forms
-        for rule in self.rules:
-            for direction in rule.directions:
-                for rewrite in direction.rewrites(arities):
-                    if rewrite not in self.compiled and rewrite.may_match(arities):
-                        self.compiled.add(rewrite)
-                        self.phases[Phase.of(rewrite)].add(rule, rewrite)
+        self.edges = adjacency.edges
+        if (arities := adjacency.arities) != self.arities:
+            self.arities = arities
+            for rule in self.rules:
+                for direction in rule.directions:
+                    for rewrite in direction.rewrites(arities):
+                        if rewrite not in self.known and rewrite.may_match(arities):
+                            self.known.add(rewrite)
+                            self.asleep.append(
+                                (rule, rewrite, pattern_of(rewrite, rule.supersedes))
+                            )
+        sleepers, self.asleep = self.asleep, []
+        for rule, rewrite, pattern in sleepers:
+            if all(map(adjacency.roots, pattern.outlines)):
+                self.phases[Phase.of(rewrite)].add(rule, rewrite, pattern)
+            else:
+                self.asleep.append((rule, rewrite, pattern))
 
     def _give_up_searches(self, crowding: float) -> None:
-        """Bans the searches with the most matches, until the rest fit `match_limit`.
-
-        Matches multiply only as e-classes gain e-nodes. `crowding` measures that, and the counts
-        are taken again each time it has grown by a factor.
-        """
+        """Matches multiply only as e-classes gain e-nodes, so they are counted as that goes on."""
         if crowding < self.next_count:
             return
         self.next_count = crowding * _COUNT_INTERVAL
-        counts, sizes = MatchCounts(self.egraph.read([])[0]), self.engine.sizes()
+        counts = MatchCounts(self.egraph)
 
         def matches(search: Search) -> float:
-            # A multi-pattern's terms are counted apart, so its matches so far may exceed that.
-            return max(sizes[search.table], sum(map(counts.matches, search.pattern.outlines)))
+            # Several patterns are counted apart, so for them the keys so far may say more.
+            return max(len(search.keys), sum(map(counts.matches, search.pattern.outlines)))
 
         demands = {
             search: width * matches(search)
-            for group in self.phases.values()
-            for search, width in group.widths().items()
+            for rewrites in self.phases.values()
+            for search, width in rewrites.widths().items()
         }
         kept = set(_within_budget(demands, self.match_limit))
-        for group in self.phases.values():
-            group.keep_only(kept)
+        for rewrites in self.phases.values():
+            rewrites.keep_only(kept)
 
     def _fire(self, admitted: Sequence[Matcher]) -> None:
+        egraph = self.egraph
         if self.observer:
-            self.observer(self.egraph, admitted)
-        for matcher in admitted:
-            matcher.applied, matcher.pending = matcher.applied + matcher.pending, 0
-        self.engine.step_together([matcher.fire_ruleset for matcher in admitted])
-        self.engine.step("upkeep")
+            self.observer(egraph, admitted)
+        superseded = [each for matcher in admitted for each in matcher.fire()]
+        egraph.commit()
+        for old, new in superseded:
+            if new is None or egraph.canonical(old) != egraph.canonical(new):
+                egraph.hide(old)
+        egraph.commit()
         self.steps += 1
+        self.work_of_steps += _WORK_PER_STEP + _WORK_PER_NODE_READ * len(egraph.enodes)
 
 
-def _within_budget(demands: Mapping[T, float], room: int) -> list[T]:
-    """The keys that fit in `room`, after dropping the largest demands, ties together."""
+def _within_budget(demands: Mapping[T, float], room: float) -> list[T]:
+    """Leaves out those that demand the most, equals together, until the rest fit."""
     while sum(demands.values()) > room:
         most = max(demands.values())
         demands = {each: demand for each, demand in demands.items() if demand < most}

@@ -1,115 +1,120 @@
-"""E-matching: compiles a pattern to an egglog query, which rewrites of equal structure share."""
+"""E-matching: egglog runs the queries, and Python reads their matches.
+
+A query's rule writes each match to a table as a *key*, which holds the ops, attributes and types,
+and the matched e-classes. Evaluation is semi-naive, so the tables are emptied once they are read.
+"""
 
 from __future__ import annotations
 
-import itertools
 from collections.abc import Iterator
-from typing import NamedTuple
 
 from eqsat.dsl.application import Match
 from eqsat.dsl.bindings import Operation
-from eqsat.dsl.rewrite import Rewrite, Term, Variable, bound_name, operands_of
 from eqsat.ir.types import Ints, TensorType, as_tensor
-from eqsat.optimizer.egraph.encoding import OP_IDS, OP_NAMES, EGraph, ENode
-from eqsat.optimizer.egraph.match_counts import Outline
+from eqsat.optimizer.egraph.encoding import OP_IDS, OP_NAMES, EGraph, words
+from eqsat.optimizer.egraph.query import Pattern, family_id
 
-
-class Query(NamedTuple):
-    facts: tuple[str, ...]
-    key: tuple[str, ...]  # the ops, attributes and types, as `Rewrite.matched` has them
-    eclasses: tuple[str, ...]  # the roots, the variables and whatever else has a name
-
-
-class Pattern:
-    """A left side as a query. Variables are numbered by position, so equal structures agree."""
-
-    def __init__(self, egraph: EGraph, rewrite: Rewrite, keeps_roots: bool) -> None:
-        """`keeps_roots` makes a match name each root's e-node, and not only its e-class."""
-        self.named: dict[str, str] = {}
-        self.eclasses: list[str] = []  # one for each of `Rewrite.matched`
-        self._egraph = egraph
-        self._rewrite = rewrite
-        self._facts: list[str] = []
-        self._key: list[str] = []
-        self._fresh = (f"v{i}" for i in itertools.count())
-        self.outlines = [outline for t in rewrite.lhs if (outline := Outline.of(rewrite, t))]
-        self._nodes: list[ENode] = []
-        self.roots: list[str] = []
-        self.root_nodes: list[ENode] = []
-        for term in rewrite.lhs:
-            self.roots.append(self._match(term))
-            self.root_nodes += self._nodes[-1:] if keeps_roots else []
-        if len(self.roots) > 1:
-            self._keep_near()
-        leaves = (
-            eclass
-            for term, eclass in zip(rewrite.matched, self.eclasses, strict=True)
-            if isinstance(term, Variable)
-        )
-        operands = (operand for node in self.root_nodes for operand in node.operands)
-        kept = dict.fromkeys([*self.roots, *leaves, *self.named.values(), *operands])
-        self.query = Query(tuple(self._facts), tuple(self._key), tuple(kept))
-
-    def decode(self, key: Ints) -> Iterator[TensorType | Operation]:
-        columns = iter(key)
-        for term in self._rewrite.matched:
-            if isinstance(term, Variable):
-                yield as_tensor(self._egraph.types.values[next(columns)])
-            else:
-                ops = self._rewrite.ops(term)
-                op = OP_NAMES[next(columns)] if len(ops) > 1 else min(ops)
-                yield Operation(op, self._egraph.attrs.values[next(columns)])
-
-    def _column(self) -> str:
-        self._key.append(next(self._fresh))
-        return self._key[-1]
-
-    def _match(self, term: Term) -> str:
-        """Adds the facts that match `term`, and gives the variable for its e-class."""
-        operands = [self._match(operand) for operand in operands_of(term)]
-        eclass = next(self._fresh)
-        if name := bound_name(term):
-            eclass = self.named.setdefault(name, eclass)
-        self.eclasses.append(eclass)
-        if isinstance(term, Variable):
-            self._facts.append(f"(= {self._column()} (type {eclass}))")
-            return eclass
-        ops = self._rewrite.ops(term)
-        op = str(OP_IDS[min(ops)])
-        if len(ops) > 1:
-            op = self._column()
-            self._facts.append(f"({self._egraph.family(ops)} {op})")
-        self._nodes.append(ENode(op, self._column(), operands))
-        self._facts.append(f"(= {eclass} {self._egraph.node(self._nodes[-1])})")
-        # An op that equals its own operand does nothing, and rules would only spread it around.
-        self._facts += (f"(!= {eclass} {operand})" for operand in dict.fromkeys(operands))
-        return eclass
-
-    def _keep_near(self) -> None:
-        """Restricts the roots of a multi-pattern to values that are close together in the input.
-
-        Otherwise a rule that merges two ops would go on to merge what it made, and the matches
-        among n ops with one operand would grow as a power of n.
-        """
-        windows, ops = self._egraph.windows(), list(map(self._rewrite.ops, self._rewrite.lhs))
-        self._facts += (f"({windows} w at{i} {root})" for i, root in enumerate(self.roots))
-        for i, j in itertools.combinations(range(len(self.roots)), 2):
-            self._facts.append(f"(!= {self.roots[i]} {self.roots[j]})")
-            if ops[i] == ops[j]:
-                self._facts.append(f"(< at{i} at{j})")
+_NEAR = 64  # values of the input that are at most this far apart share a window
+_NARROWEST_TABLE = 8
 
 
 class Search:
-    """Keeps the matches of a query, and the distinct keys among them."""
+    """One query in one e-graph. Rewrites of equal structure share it."""
 
-    def __init__(self, egraph: EGraph, pattern: Pattern, join_ruleset: str) -> None:
-        self.keys: dict[Ints, Match] = {}  # in the order of their discovery
+    def __init__(self, pattern: Pattern, number: int) -> None:
         self.pattern = pattern
-        self.join_ruleset = join_ruleset
+        self.number = number
+        self.keys: dict[Ints, Match] = {}  # each distinct key so far, decoded
+        self.found: dict[Ints, list[Ints]] = {}  # by key, the e-classes of the latest matches
         self.is_given_up = False
-        self.table = egraph.fresh("match")
-        self.match = egraph.relation(self.table, pattern.query.key, pattern.query.eclasses)
 
-    def add_key(self, key: Ints) -> None:
-        if key not in self.keys:
-            self.keys[key] = list(self.pattern.decode(key))
+
+class Searches:
+    """Declaring a table has a price, so all searches share a few, and pad their rows to fit."""
+
+    def __init__(self, egraph: EGraph) -> None:
+        self._egraph = egraph
+        self._all: list[Search] = []
+        self._widths: set[int] = set()
+        self._families: set[frozenset[str]] = set()
+        self._new_members: list[Ints] = []
+        self._rulesets = 0
+        self._has_windows = False
+        egraph.engine.run("(relation member (i64 i64)) (ruleset forget)")
+
+    def ruleset(self) -> str:
+        self._rulesets += 1
+        self._egraph.engine.run(f"(ruleset {(name := f'searches{self._rulesets}')})")
+        return name
+
+    def new(self, pattern: Pattern) -> Search:
+        for arity in pattern.arities:
+            self._egraph.constructor(arity)
+        for ops in pattern.query.terms:
+            if ops and len(ops) > 1 and ops not in self._families:
+                self._families.add(ops)
+                self._new_members += ((family_id(ops), OP_IDS[op]) for op in ops)
+        if len(pattern.roots) > 1:
+            self._declare_windows()
+        self._all.append(Search(pattern, len(self._all)))
+        return self._all[-1]
+
+    def enlist(self, search: Search, ruleset: str) -> None:
+        _, key, eclasses, _ = query = search.pattern.query
+        width = max(_NARROWEST_TABLE, 1 << max(len(key), len(eclasses)).bit_length())
+        if width not in self._widths:
+            self._widths.add(width)
+            sorts = ["i64"] * width + ["T"] * width
+            self._egraph.engine.run(f"(relation match{width} ({words(sorts)}))")
+            row = f"(match{width} {words(f'c{i}' for i in range(2 * width))})"
+            self._egraph.rule([row], [f"(delete {row})"], "forget")
+        integers = [search.number, *key, *[0] * (width - 1 - len(key))]
+        padding = eclasses[:1] * (width - len(eclasses))
+        row = f"(match{width} {words(integers, eclasses, padding)})"
+        self._egraph.rule(query.facts, [row], ruleset)
+
+    def run(self, ruleset: str) -> list[Search]:
+        """The searches with matches since their last run, which they have in `found`."""
+        engine, handles = self._egraph.engine, self._egraph.handles
+        if self._new_members:
+            engine.insert("member", self._new_members)
+            self._new_members = []
+        engine.step(ruleset)
+        sizes = engine.sizes()
+        if not (widths := [width for width in self._widths if sizes[f"match{width}"]]):
+            return []
+        tables, integer = engine.tables(), engine.integer
+        engine.step("forget")
+        searches: dict[int, Search] = {}
+        for width in widths:
+            for row in tables[f"match{width}"].rows:
+                columns = row.inputs
+                if (search := searches.get(number := integer(columns[0]))) is None:
+                    search = searches[number] = self._all[number]
+                    search.found = {}
+                query = search.pattern.query
+                key = tuple(map(integer, columns[1 : 1 + len(query.key)]))
+                if key not in search.keys:
+                    search.keys[key] = tuple(self._decoded(search, key))
+                eclasses = tuple([handles[x] for x in columns[width : width + len(query.eclasses)]])
+                search.found.setdefault(key, []).append(eclasses)
+        return list(searches.values())
+
+    def _decoded(self, search: Search, key: Ints) -> Iterator[TensorType | Operation]:
+        columns = iter(key)
+        for ops in search.pattern.query.terms:
+            if ops is None:
+                yield as_tensor(self._egraph.types.values[next(columns)])
+            else:
+                op = OP_NAMES[next(columns)] if len(ops) > 1 else min(ops)
+                yield Operation(op, self._egraph.attrs.values[next(columns)])
+
+    def _declare_windows(self) -> None:
+        """Overlapping windows of the input, as a relation of window, value and e-class."""
+        if not self._has_windows:
+            self._has_windows = True
+            self._egraph.engine.run("(relation window (i64 i64 T))")
+            facts = ["(= e (Id v))", f"(< v {len(self._egraph.region.nodes)})"]
+            rows = [f"(window (+ (/ v {_NEAR}) {shift}) v e)" for shift in (0, 1)]
+            self._egraph.rule(facts, rows, ruleset := self.ruleset())
+            self._egraph.engine.step(ruleset)

@@ -23,7 +23,7 @@ from eqsat.ir.types import Ints
 from eqsat.optimizer.partition.skeleton import Skeleton
 from eqsat.progress import report_progress, step_of
 
-_LARGEST_WHOLE = 700  # nodes
+_LARGEST_WHOLE, _LARGEST_FRUGAL_WHOLE = 700, 400  # nodes
 
 # These sizes count steps, as `Skeleton` defines them.
 _LEAST_PART, _LEAST_UNIQUE_PART = 32, 256
@@ -33,8 +33,9 @@ _LEAST_OVERLAP, _MOST_OVERLAP = 8, 24
 _PARTS_BEFORE_A_REPEAT = 3
 
 
-def is_large(region: Region) -> bool:
-    return len(region.nodes) - len(region.parameters) > _LARGEST_WHOLE
+def is_large(region: Region, is_frugal: bool = False) -> bool:
+    largest = _LARGEST_FRUGAL_WHOLE if is_frugal else _LARGEST_WHOLE
+    return len(region.nodes) - len(region.parameters) > largest
 
 
 def improved_in_parts(region: Region, improve: Callable[[Region], Region]) -> Region:

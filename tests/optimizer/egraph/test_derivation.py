@@ -22,7 +22,7 @@ def test_only_the_applications_that_lead_to_the_program_are_used(rules):
 
     report = eqsat.optimize(build(body, tensor(3)), rules(RULES)).report
     assert list(report.used.items()) == [("unit", 1), ("twice", 1)]
-    assert {"detour", "idle"} < report.applied.keys()
+    assert "detour" in report.applied and "idle" not in report.applied  # which changes nothing
     assert pickle.loads(pickle.dumps(report)).used == report.used
 
 

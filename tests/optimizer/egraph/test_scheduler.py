@@ -136,8 +136,8 @@ print(f"// {result.report.stop_reason} {result.report.given_up}\\n{result.module
 @pytest.mark.parametrize(
     ("name", "ending"),
     [
-        ("explosive", "node limit ()"),
-        ("deep", "node limit ('deep',)"),
+        ("explosive", "node limit ('associate',)"),
+        ("deep", "node limit ('associate', 'deep')"),
         ("cyclic", "node limit ()"),
     ],
 )

@@ -136,7 +136,7 @@ def test_a_time_limit_keeps_the_parts_that_are_done(monkeypatch):
 
     monkeypatch.setattr(parts._Stitcher, "put", put_and_pass_the_limit)
     module = stack(200, irregular)
-    result = eqsat.optimize(module, limits=eqsat.Limits(seconds=1))
+    result = eqsat.optimize(module, limits=eqsat.Limits(seconds=1, exhaustive=True))
     assert result.report.stop_reason == "time limit"
     assert 0 < ops(result.module).count("multiply") < 200
     arguments = np.full((201, 4, 4), -3, np.float32)
