@@ -6,10 +6,10 @@ from collections import Counter
 from collections.abc import Callable, Sequence
 from functools import cache, partial
 
-from eqsat.codegen.entry import ARENA, Address, EntryStep
+from eqsat.codegen.entry import ARENA, Address, EntryStep, SharedJob
 from eqsat.codegen.kernels.band import emit_band
 from eqsat.codegen.kernels.catalog import Catalog
-from eqsat.codegen.llvm.assembler import Assembly, Function
+from eqsat.codegen.llvm.assembler import INDEX, Assembly, Function
 from eqsat.codegen.machine import SHORTEST_TASK
 from eqsat.codegen.nests.frame import Launch
 from eqsat.codegen.schedule.arena import Arena, padded
@@ -75,8 +75,8 @@ class Dispatcher:
                 lambda entry: entry.run_in_turn(function, every, tasks), len(every) + 1
             )
         self.is_parallel = True
-        task = self._task(function, len(buffers), stride)
-        return EntryStep(lambda entry: entry.share_out(task, every, tasks, threads), len(every) + 2)
+        job = SharedJob(self._task(len(buffers)), function, stride, tasks, threads)
+        return EntryStep(lambda entry: entry.share_out(job, every), len(every) + 5)
 
     def _with_clocks(self, steps: list[EntryStep], label: str) -> list[EntryStep]:
         counter = len(self.timed)
@@ -88,12 +88,16 @@ class Dispatcher:
         ]
 
 
-def _define_task(assembly: Assembly, kernel: str, buffers: int, scratch_stride: int) -> str:
-    """Wraps a kernel as `task(context, task, thread)`, the signature that the pool calls."""
+def _define_task(assembly: Assembly, buffers: int) -> str:
+    """Defines the `task(context, task, thread)` by which the pool calls any kernel of this arity.
+
+    `Entry.share_out` fills the context.
+    """
     function = Function(assembly)
     context = function.pointer_parameter()
     task, thread = function.index_parameter(), function.index_parameter()
-    *pointers, scratch = map(context.load_pointer, range(buffers + 1))
+    kernel, *pointers, scratch = map(context.load_pointer, range(buffers + 3))
+    scratch_stride = (context.to(INDEX) + (buffers + 3)).load()
     function.call(kernel, [*pointers, scratch + thread * scratch_stride, task])
     return assembly.define(function, "task")
 

@@ -12,6 +12,7 @@ from enum import IntEnum
 from typing import NamedTuple
 
 from eqsat.codegen.llvm.assembler import INDEX, Assembly, Function
+from eqsat.codegen.llvm.merging import table_of
 from eqsat.codegen.llvm.pointers import Pointer
 from eqsat.codegen.llvm.values import constant
 from eqsat.ir.types import DType
@@ -20,6 +21,7 @@ from eqsat.runtime.binary import CALL_BACK, CHECK_SIGNALS, PARALLEL_FOR
 BETWEEN_SIGNAL_CHECKS = 50_000_000  # estimated nanoseconds
 _INTERRUPTED = -1  # a sentinel, stored in place of the work since the last signal check
 _LARGEST_FUNCTION = 512
+_MOST_OPTIMIZED = 4096
 
 
 class Table(IntEnum):
@@ -56,12 +58,26 @@ class EntryStep(NamedTuple):
     size: int = 3  # about the number of addresses that its code names
 
 
+class SharedJob(NamedTuple):
+    """A kernel's tasks for the pool, which calls the kernel through the function `task`."""
+
+    task: str
+    kernel: str
+    scratch_stride: int  # in bytes, from one thread to the next
+    tasks: int
+    threads: int
+
+
 def size_of(steps: Iterable[EntryStep]) -> int:
     return sum(step.size for step in steps)
 
 
-def bounded(assembly: Assembly, steps: list[EntryStep]) -> list[EntryStep]:
-    """`steps`, outlined into functions that run in turn if they are too many for one."""
+def bounded(assembly: Assembly, steps: list[EntryStep], repeats: bool = True) -> list[EntryStep]:
+    """`steps`, outlined into functions that run in turn if they are too many for one.
+
+    Those only pass addresses, so they are optimized only if they are few and may repeat.
+    """
+    is_optimized = repeats and size_of(steps) <= _MOST_OPTIMIZED
     while size_of(steps) > _LARGEST_FUNCTION:
         parts: list[list[EntryStep]] = []
         room = 0
@@ -71,12 +87,13 @@ def bounded(assembly: Assembly, steps: list[EntryStep]) -> list[EntryStep]:
                 room = _LARGEST_FUNCTION
             parts[-1].append(step)
             room -= step.size
-        steps = [_outlined(assembly, part) for part in parts]
+        steps = [_outlined(assembly, part, is_optimized) for part in parts]
     return steps
 
 
-def _outlined(assembly: Assembly, steps: list[EntryStep]) -> EntryStep:
+def _outlined(assembly: Assembly, steps: list[EntryStep], is_optimized: bool) -> EntryStep:
     part = Entry(assembly, is_part=True)
+    part.is_optimized = is_optimized
     part.take(steps)
     name = assembly.define(part, "part")
     return EntryStep(lambda entry: entry.call_part(name))
@@ -130,26 +147,29 @@ class Entry(Function):
         with self.loop(0, tasks) as task:
             self.call(kernel, [*pointers, task])
 
-    def share_out(self, task: str, buffers: Sequence[Address], tasks: int, threads: int) -> None:
-        context = self._table_of(buffers)
-        arguments = f"ptr @{task}", context, self.index(tasks), self.index(threads)
+    def share_out(self, job: SharedJob, buffers: Sequence[Address]) -> None:
+        kernel = map(self.address_of, (job.kernel, table_of(job.kernel)))
+        context = self._table_of([*kernel, *map(self.at, buffers)], spare=1)
+        (context.to(INDEX) + (2 + len(buffers))).store(self.index(job.scratch_stride))
+        arguments = f"ptr @{job.task}", context, self.index(job.tasks), self.index(job.threads)
         self.emit(self.external_call(PARALLEL_FOR, "void", self.at(_POOL), *arguments))
 
     def call_back(self, slot: int, buffers: Sequence[Address]) -> None:
         """Calls Python with these operands and results. An exception ends the program."""
-        call = self.external_call(CALL_BACK, "i32", self.index(slot), self._table_of(buffers))
+        table = self._table_of(list(map(self.at, buffers)))
+        call = self.external_call(CALL_BACK, "i32", self.index(slot), table)
         has_raised = constant(self, DType.i32, 0).derive(call) < 0
         with self.when(has_raised):
             self._unchecked_work.store(self.index(_INTERRUPTED))
         self.return_if(has_raised)
 
-    def _table_of(self, buffers: Sequence[Address]) -> Pointer:
-        """The addresses in an array on the stack, which holds them until the next such call."""
-        if len(buffers) not in self._contexts:
-            self._contexts[len(buffers)] = self.allocate(f"[{len(buffers)} x ptr]")
-        context = self._contexts[len(buffers)]
-        for slot, buffer in enumerate(buffers):
-            context.store_pointer(slot, self.at(buffer))
+    def _table_of(self, pointers: Sequence[Pointer], spare: int = 0) -> Pointer:
+        """The pointers in an array on the stack, which holds them until the next such call."""
+        if (length := len(pointers) + spare) not in self._contexts:
+            self._contexts[length] = self.allocate(f"[{length} x ptr]")
+        context = self._contexts[length]
+        for slot, pointer in enumerate(pointers):
+            context.store_pointer(slot, pointer)
         return context
 
     def check_signals(self, work: float) -> None:

@@ -64,7 +64,7 @@ def emit_program(
     generator = _Generator(Assembly(target), threads, profile, lambda ops: progress(ops / total))
     entry, dispatcher = Entry(generator.assembly), generator.dispatcher
     steps = generator.region(Layout(region, threads), buffers[:number], buffers[number:])
-    entry.take(bounded(entry.assembly, steps))
+    entry.take(bounded(entry.assembly, steps, repeats=False))
     return Program(
         entry.assembly,
         entry.assembly.define(entry, "main"),

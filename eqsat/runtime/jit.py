@@ -8,7 +8,7 @@ import itertools
 import threading
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager, suppress
-from functools import cache, partial
+from functools import cache, lru_cache, partial
 from typing import Any, TypeVar
 
 import llvmlite
@@ -19,6 +19,8 @@ from eqsat.errors import Error
 from eqsat.runtime.target import Target
 
 T = TypeVar("T")
+
+_LARGEST_REMEMBERED = 1 << 16  # characters of a module
 
 _library_numbers = itertools.count()  # ORC never lets a name be used again
 _lock = threading.Lock()  # over the linker
@@ -66,7 +68,7 @@ def compile_modules(
     """An object file for each source, cached. Ctrl-C waits only for modules already begun."""
 
     def compile_all() -> list[bytes]:
-        one, objects = partial(_compile, target=target, emit=_emit_object), []
+        one, objects = partial(_object_code, target=target), []
         with ExitStack() as stack:
             results: Iterable[bytes] = map(one, sources)
             if min(threads, len(sources)) > 1:
@@ -81,6 +83,18 @@ def compile_modules(
 
     key = "objects", repr((llvmlite.__version__, llvm.llvm_version_info, target)), *sources
     return cached_value(map(str.encode, key), (), compile_all)
+
+
+def _object_code(source: str, target: Target) -> bytes:
+    """Small modules, such as the GEMM microkernels, recur from one program to the next."""
+    if len(source) <= _LARGEST_REMEMBERED:
+        return _remembered_code(source, target)
+    return _compile(source, target, _emit_object)
+
+
+@lru_cache(256)
+def _remembered_code(source: str, target: Target) -> bytes:
+    return _compile(source, target, _emit_object)
 
 
 def compile_to_text(source: str, target: Target) -> str:

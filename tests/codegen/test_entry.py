@@ -26,7 +26,7 @@ def stored_steps(x, count):
 
 def longest_function(region):
     llvm = generate(region, jit.host_target(), 1).llvm
-    return max(function.count("\n") for function in llvm.split("\ndefine "))
+    return max(text.split("\n}")[0].count("\n") for text in llvm.split("\ndefine ")[1:])
 
 
 @given(seeds)

@@ -25,7 +25,7 @@ def emit_band(
     roots = {kernel.root for kernel in kernels}
     last_reader = {value: kernel.root for kernel in kernels for value in kernel.inputs}
     inputs = [value for value in last_reader if value not in roots]
-    function, arena = Function(assembly), Arena()
+    function, arena = Function(assembly, is_kernel=True), Arena()
     pointers = {value: function.pointer_parameter() for value in (*inputs, *kept)}
     scratch, task = function.pointer_parameter(), function.index_parameter()
     transient: dict[int, Block] = {}
@@ -41,8 +41,12 @@ def emit_band(
             own = arena.allocate(launch.scratch_bytes)
             buffers = [pointers[value] for value in (*launch.inputs, kernel.root)]
             each = launch.tasks // blocks
-            with function.loop(block * each, block * each + each) as part:
-                function.call(launch.function, [*buffers, scratch + own.start, part])
+            buffers.append(scratch + own.start)
+            if each == 1:
+                function.call(launch.function, [*buffers, block])
+            else:
+                with function.loop(block * each, block * each + each) as part:
+                    function.call(launch.function, [*buffers, part])
             arena.free(own)
             for value in kernel.inputs:
                 if value in transient and last_reader[value] == kernel.root:

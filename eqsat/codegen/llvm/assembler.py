@@ -7,6 +7,7 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 
 from eqsat.codegen.llvm.emitter import Emitter
+from eqsat.codegen.llvm.merging import TABLE, Definition, marked, merged, table_of
 from eqsat.codegen.llvm.pointers import Pointer
 from eqsat.codegen.llvm.values import Value, constant
 from eqsat.ir.types import DType
@@ -24,47 +25,58 @@ class Assembly:
     def __init__(self, target: Target) -> None:
         self.target = target
         self.declarations: dict[str, str] = {}
+        self.kernels: set[str] = set()  # the functions that take a table of constants
         self._names: dict[str, str] = {}
+        self._shared: set[str] = set()
 
     def define(self, function: Function, stem: str) -> str:
         """Adds `function` and returns its name. Equal functions are compiled once."""
-        return self._names.setdefault(function.text(), f"{stem}.{len(self._names)}")
+        name = self._names.setdefault(function.text(), f"{stem}.{len(self._names)}")
+        if function.is_kernel:
+            self.kernels.add(name)
+        return name
+
+    def define_shared(self, name: str, write: Callable[[], Function]) -> str:
+        """Adds a function that is the same in every program, and so gets a module of its own."""
+        if name not in self._shared:
+            self._shared.add(name)
+            self._names[f"{write().text()} ; {name}"] = name
+        return name
 
     def __str__(self) -> str:
-        return self._module(self._names, self.declarations.values())
+        return self._module(merged(self._names), self.declarations.values())
 
     def modules(self, wanted: int) -> list[str]:
-        """The functions split into about `wanted` modules, or more if those would be large."""
-        share = sum(map(len, self._names)) // wanted
+        """About `wanted` modules, or more if those would be large, and then the shared ones."""
+        definitions = merged(self._names)
+        own = [each for each in definitions if each.name not in self._shared]
+        share = sum(len(each.text) for each in own) // wanted
         share = max(_SMALLEST_MODULE, min(_LARGEST_MODULE, share))
-        groups: list[list[str]] = []
+        groups: list[list[Definition]] = []
         room = 0
-        for body in self._names:
+        for definition in own:
             if room <= 0:
                 groups.append([])
                 room = share
-            groups[-1].append(body)
-            room -= len(body)
-        declarations = self.declarations | {
-            name: f"declare void @{name}{body[: body.index('{')]}"
-            for body, name in self._names.items()
-        }
+            groups[-1].append(definition)
+            room -= len(definition.text)
+        groups += ([each] for each in definitions if each.name in self._shared)
+        declarations = self.declarations | {each.name: each.declaration for each in definitions}
 
-        def needed(group: list[str]) -> list[str]:
-            named = {name for body in group for name in _GLOBAL_NAME.findall(body)}
-            return [declarations[name] for name in sorted(named - set(map(self._names.get, group)))]
+        def needed(group: list[Definition]) -> list[str]:
+            named = {name for each in group for name in _GLOBAL_NAME.findall(each.text)}
+            return [declarations[name] for name in sorted(named - {each.name for each in group})]
 
         return [self._module(group, needed(group)) for group in groups]
 
-    def _module(self, bodies: Iterable[str], declarations: Iterable[str]) -> str:
-        definitions = (f"define void @{self._names[body]}{body}" for body in bodies)
+    def _module(self, definitions: Iterable[Definition], declarations: Iterable[str]) -> str:
         # Without these widths LLVM splits 512-bit vectors in two on most processors.
         bits = 8 * self.target.vector_bytes
         attributes = (
             f'attributes #0 = {{ nounwind "min-legal-vector-width"="{bits}" '
             f'"prefer-vector-width"="{bits}" }}'
         )
-        return "\n".join([*declarations, *definitions, attributes])
+        return "\n".join([*declarations, *(each.text for each in definitions), attributes])
 
 
 class Cell:
@@ -83,12 +95,17 @@ class Cell:
 
 
 class Function(Emitter):
-    """An LLVM function that returns void. Its pointer parameters are `noalias`."""
+    """An LLVM function that returns void. Its pointer parameters are `noalias`.
 
-    def __init__(self, assembly: Assembly) -> None:
+    A kernel may be merged with others, so it takes a table of constants before its parameters.
+    """
+
+    def __init__(self, assembly: Assembly, is_kernel: bool = False) -> None:
         super().__init__(assembly.target, assembly.declarations)
         self.assembly = assembly
-        self._parameters: list[str] = []
+        self.is_kernel = is_kernel
+        self.is_optimized = True
+        self._parameters = [f"ptr {TABLE}"] if is_kernel else []
         self._allocations: list[str] = []
 
     def pointer_parameter(self, dtype: DType = DType.ui8) -> Pointer:
@@ -109,8 +126,15 @@ class Function(Emitter):
         self._allocations.append(f"{name} = alloca {type}")
         return Pointer(self, name)
 
-    def call(self, callee: str, arguments: Sequence[Value | Pointer]) -> None:
-        self.emit(f"call void @{callee}({', '.join(map(str, arguments))})")
+    def address_of(self, symbol: str) -> Pointer:
+        return Pointer(self, marked("ptr", f"@{symbol}"))
+
+    def call(self, callee: str | Pointer, arguments: Sequence[Value | Pointer]) -> None:
+        if isinstance(callee, str):
+            if callee in self.assembly.kernels:
+                arguments = [self.address_of(table_of(callee)), *arguments]
+            callee = self.address_of(callee)
+        self.emit(f"call void {callee.name}({', '.join(map(str, arguments))})")
 
     def jump(self, label: str) -> None:
         self.emit(f"br label %{label}")
@@ -161,7 +185,8 @@ class Function(Emitter):
 
     def text(self) -> str:
         body = "\n  ".join([*self._allocations, *self._lines, "ret void"])
-        return f"({', '.join(self._parameters)}) #0 {{\n  {body}\n}}"
+        attributes = "#0" if self.is_optimized else "#0 noinline optnone"
+        return f"({', '.join(self._parameters)}) {attributes} {{\n  {body}\n}}"
 
 
 def function_of(value: Value) -> Function:

@@ -2,34 +2,34 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
-
 from eqsat.codegen.llvm.emitter import Emitter
+from eqsat.codegen.llvm.merging import marked
 from eqsat.codegen.llvm.values import Value, integer_like, llvm_type, mangled
 from eqsat.codegen.machine import CACHE_LINE
 from eqsat.ir.types import DType
 
 
-@dataclass(frozen=True, eq=False)
 class Pointer:
     """The address of elements of `dtype`. A boolean is a byte in memory and a bit in a register."""
 
-    function: Emitter
-    name: str
-    dtype: DType = DType.ui8
+    __slots__ = ("_stored", "dtype", "function", "name")
+
+    def __init__(self, function: Emitter, name: str, dtype: DType = DType.ui8) -> None:
+        self.function = function
+        self.name = name
+        self.dtype = dtype
+        self._stored = DType.ui8 if dtype is DType.i1 else dtype
 
     def __str__(self) -> str:
         return f"ptr {self.name}"
-
-    @property
-    def _stored(self) -> DType:
-        return DType.ui8 if self.dtype is DType.i1 else self.dtype
 
     def to(self, dtype: DType) -> Pointer:
         return Pointer(self.function, self.name, dtype)
 
     def __add__(self, offset: Value | int) -> Pointer:
-        index = f"i64 {offset}" if isinstance(offset, int) else offset
+        if offset == 0:
+            return self
+        index = f"i64 {marked('i64', str(offset))}" if isinstance(offset, int) else offset
         name = self.function.assign(f"getelementptr {llvm_type(self._stored)}, {self}, {index}")
         return Pointer(self.function, name, self.dtype)
 

@@ -5,13 +5,13 @@ from __future__ import annotations
 import math
 import struct
 from collections.abc import Sequence
-from dataclasses import dataclass
-from functools import cache
+from functools import cache, lru_cache
 from typing import TypeAlias
 
 import numpy as np
 
 from eqsat.codegen.llvm.emitter import Emitter
+from eqsat.codegen.llvm.merging import is_marked, marked, unmarked
 from eqsat.ir.literal import Literal
 from eqsat.ir.types import DType
 
@@ -37,11 +37,12 @@ def integer_like(dtype: DType) -> DType:
 
 def constant(function: Emitter, dtype: DType, *numbers: float) -> Value:
     """A scalar, or a vector of these lanes."""
-    texts = [_literal(dtype, number) for number in numbers]
-    if len(texts) == 1:
-        return Value(function, texts[0], dtype)
-    lanes = ", ".join(f"{llvm_type(dtype)} {text}" for text in texts)
-    return Value(function, f"<{lanes}>", dtype, len(texts))
+    if len(numbers) == 1:
+        text = _literal(dtype, numbers[0])
+        return Value(function, marked("i64", text) if dtype is DType.ui64 else text, dtype)
+    type = llvm_type(dtype)
+    lanes = ", ".join([f"{type} {_literal(dtype, number)}" for number in numbers])
+    return Value(function, f"<{lanes}>", dtype, len(numbers))
 
 
 def splat_constant(function: Emitter, literal: Literal) -> Value:
@@ -49,7 +50,9 @@ def splat_constant(function: Emitter, literal: Literal) -> Value:
     if dtype.is_float and math.isnan(literal.data.item()):  # a Python float would lose its payload
         bits = literal.data.view(f"u{dtype.bytes}").item()
         return constant(function, integer_like(dtype), bits).bitcast(dtype)
-    return constant(function, dtype, literal.data.item())
+    value = constant(function, dtype, literal.data.item())
+    # An integer stays in sight, since division by a known one is much faster.
+    return Value(function, marked(value.type, value.name), dtype) if dtype.is_float else value
 
 
 def _literal(dtype: DType, number: float) -> str:
@@ -58,8 +61,14 @@ def _literal(dtype: DType, number: float) -> str:
     if not dtype.is_float:
         half = 1 << dtype.bits - 1
         return str((int(number) + half) % (2 * half) - half)
+    return _float_literal(dtype, struct.pack("d", number))
+
+
+@lru_cache(1024)
+def _float_literal(dtype: DType, double: bytes) -> str:
+    """Memoized by the bits, since -0.0 equals 0.0."""
     with np.errstate(all="ignore"):
-        rounded = np.asarray(number, dtype.numpy)
+        rounded = np.asarray(*struct.unpack("d", double), dtype.numpy)
     if dtype.is_half:
         return str(rounded.view(np.int16))
     # LLVM spells every float as a double.
@@ -76,18 +85,17 @@ def aligned(*operands: Operand) -> list[Value]:
     ]
 
 
-@dataclass(frozen=True, eq=False)
 class Value:
     """An SSA scalar or vector. Integers wrap, and `//` and `%` trap on a zero divisor."""
 
-    function: Emitter
-    name: str
-    dtype: DType
-    lanes: int = 1
+    __slots__ = ("dtype", "function", "lanes", "name", "type")
 
-    @property
-    def type(self) -> str:
-        return llvm_type(self.dtype, self.lanes)
+    def __init__(self, function: Emitter, name: str, dtype: DType, lanes: int = 1) -> None:
+        self.function = function
+        self.name = name
+        self.dtype = dtype
+        self.lanes = lanes
+        self.type = llvm_type(dtype, lanes)
 
     def __str__(self) -> str:
         return f"{self.type} {self.name}"
@@ -103,9 +111,12 @@ class Value:
         if lanes == self.lanes:
             return self
         assert self.lanes == 1
+        type = llvm_type(self.dtype, lanes)
+        if is_marked(self.name):
+            name = marked(type, f"splat ({self.type} {unmarked(self.name)})")
+            return Value(self.function, name, self.dtype, lanes)
         if not self.name.startswith("%"):
             return Value(self.function, f"splat ({self})", self.dtype, lanes)
-        type = llvm_type(self.dtype, lanes)
         first = self.derive(f"insertelement {type} poison, {self}, i32 0", lanes=lanes)
         return first.derive(
             f"shufflevector {first}, {type} poison, <{lanes} x i32> zeroinitializer"
@@ -166,17 +177,25 @@ class Value:
         predicate, yes, no = aligned(self, *aligned(on_true, on_false))
         return yes.derive(f"select {predicate}, {yes}, {no}")
 
+    def _aligned_with(self, other: Operand) -> tuple[Value, Value]:
+        """`aligned` for two operands, in a third of the time."""
+        if not isinstance(other, Value):
+            other = constant(self.function, self.dtype, other)
+        if self.lanes < other.lanes:
+            return self.splat(other.lanes), other
+        return self, other.splat(self.lanes)
+
     def compare(self, direction: str, other: Operand) -> Value:
-        a, b = aligned(self, other)
+        a, b = self._aligned_with(other)
         if self.dtype.is_float:
             return a.derive(f"fcmp {_FLOAT_PREDICATES[direction]} {a}, {b.name}", DType.i1)
         sign = "" if direction in ("EQ", "NE") else "s" if self.dtype.is_signed else "u"
         return a.derive(f"icmp {sign}{direction.lower()} {a}, {b.name}", DType.i1)
 
     def _binary(self, other: Operand, unsigned: str, signed: str = "", real: str = "") -> Value:
-        a, b = aligned(self, other)
+        a, b = self._aligned_with(other)
         instruction = real if a.dtype.is_float else (a.dtype.is_signed and signed) or unsigned
-        return a.derive(f"{instruction} {a}, {b.name}")
+        return a.derive(f"{instruction} {a.type} {a.name}, {b.name}")
 
     def __add__(self, other: Operand) -> Value:
         return self._binary(other, "or" if self.dtype is DType.i1 else "add", real="fadd")

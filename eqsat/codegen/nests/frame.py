@@ -89,7 +89,7 @@ class Frame(Function):
     """A kernel's function. With `streams`, it reads large inputs in order and prefetches them."""
 
     def __init__(self, job: Job, streams: bool = False) -> None:
-        super().__init__(job.assembly)
+        super().__init__(job.assembly, is_kernel=True)
         inputs = [job.region.nodes[value].tensor for value in job.kernel.inputs]
         self.inputs, self.outputs = (
             [self.pointer_parameter(type.dtype) for type in types]
@@ -118,9 +118,11 @@ class Frame(Function):
 
     def offset(self, index: Index, dtype: DType = INDEX) -> Value:
         """The value of an index of counters: a vector if it depends on the lane."""
-        total = constant(self, dtype, index.constant)
+        total = constant(self, dtype, index.constant) if index.constant or not index.terms else None
         for atom, factor in sorted(index.terms, key=lambda term: _is_lane(term[0])):
-            total += self._atom(atom, dtype) * factor
+            term = self._atom(atom, dtype) if factor == 1 else self._atom(atom, dtype) * factor
+            total = total + term if total else term
+        assert total
         return total
 
     def _atom(self, atom: Atom, dtype: DType) -> Value:

@@ -12,7 +12,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 from eqsat.codegen.llvm.values import Value
-from eqsat.codegen.nests.formula import Formula, Position
+from eqsat.codegen.nests.formula import Compute, Formula, Position
 from eqsat.codegen.nests.frame import Frame, Point
 from eqsat.codegen.nests.index import Index, Var, block_number, unflatten
 from eqsat.ir.types import Ints
@@ -21,6 +21,11 @@ from eqsat.runtime.target import Target
 Bounds = tuple[Value, Value]
 
 _MOST_UNROLLED_STEPS = 64
+_STEPS_OF_LONG_OPS = {
+    **dict.fromkeys(["log", "log2", "log1p", "erf", "sin", "cos"], 12),
+    **dict.fromkeys(["tan", "erfc", "erf_inv", "power"], 24),
+    **dict.fromkeys(["lgamma", "digamma", "polygamma", "zeta", "bessel_i1e"], 64),
+}
 
 
 def ceil_div(a: int, b: int) -> int:
@@ -138,23 +143,30 @@ def merge_axes(axes: Sequence[Var], indices: Sequence[Index]) -> tuple[list[Var]
     }
 
 
+def _code_size(formula: Formula) -> int:
+    """The length of a formula in simple steps. A long op hides latency with no unrolling."""
+    ops = (step.op for step in formula.steps if isinstance(step, Compute))
+    return len(formula.steps) + sum(_STEPS_OF_LONG_OPS.get(op, 0) for op in ops)
+
+
 def vectorize(
     axes: Sequence[Var], formula: Formula, stores: Sequence[Index], target: Target, unroll: int
 ) -> list[Loop]:
     """A loop for each axis, vectorized along the one where that is cheapest for an element."""
     register = min(target.lanes(step.dtype) for step in formula.steps)
-    while unroll > 1 and unroll * len(formula.steps) > _MOST_UNROLLED_STEPS:
+    while unroll > 1 and unroll * _code_size(formula) > _MOST_UNROLLED_STEPS:
         unroll //= 2
+    accesses = [*((1.0, index) for index in formula.indices), *((1.5, index) for index in stores)]
 
     def step_cost(axis: Var, start: Index, lanes: int) -> float:
-        point = Point().at(axis, start, lanes)
         # An odd vector is loaded and stored in several parts.
         registers = lanes // register + (lanes % register).bit_count()
         cost = 1.0 + registers * len(formula.steps)
-        for weight, indices in ((1.0, formula.indices), (1.5, stores)):
-            for index in indices:
+        for weight, index in accesses if lanes > 1 else ():
+            if (stride := index.stride(axis)) is None:
+                point = Point().at(axis, start, lanes)
                 stride = index.substitute(point.binding).stride(point.lane)
-                cost += weight * lanes * (4 if stride is None else 2 if abs(stride) > 1 else 0)
+            cost += weight * lanes * (4 if stride is None else 2 if abs(stride) > 1 else 0)
         return cost
 
     def cost(loop: Loop) -> float:
@@ -165,6 +177,8 @@ def vectorize(
         return total / loop.axis.extent
 
     widths = [1 << power for power in range((register * unroll).bit_length())]
-    candidates = [Loop(axis, min(w, axis.extent)) for axis in reversed(axes) for w in widths]
+    candidates = dict.fromkeys(
+        Loop(axis, min(width, axis.extent)) for axis in reversed(axes) for width in widths
+    )
     best = min(candidates, key=cost, default=None)
     return [best if best and best.axis == axis else Loop(axis) for axis in axes]

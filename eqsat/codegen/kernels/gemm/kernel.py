@@ -2,10 +2,15 @@
 
 A task owns one block of C, which it accumulates in scratch memory. For each slab of the sum it
 packs B into panels one register tile wide, and runs each strip of A's rows across them. An operand
-whose memory already suits the tile is read where it is.
+whose memory already suits the tile is read where it is. The last slab, strip and panel may be
+smaller; they run the same loops with other arguments, which keeps the code short.
 """
 
 from __future__ import annotations
+
+from collections.abc import Callable, Iterator
+from functools import partial
+from typing import NamedTuple
 
 from eqsat.codegen.kernels.gemm.blocking import choose_blocking, stride_within
 from eqsat.codegen.kernels.gemm.tile import Tile, emit_tile
@@ -25,6 +30,16 @@ _MOST_PREFETCHED_ROWS = 16
 
 def emit_gemm(job: Job, dot: Node, shape: DotShape) -> Launch:
     return _Gemm(job, dot, shape).emit()
+
+
+class _Slab(NamedTuple):
+    number: Index
+    first: Index  # along the contracted axis
+    depth: Value
+
+
+def _last_width(loop: Loop) -> int:
+    return loop.axis.extent - (loop.steps - 1) * loop.width
 
 
 class _Gemm:
@@ -70,18 +85,45 @@ class _Gemm:
     def emit(self) -> Launch:
         frame, plan = self.frame, self.plan
         point, rows, columns = self._block(frame)
-        for slab, depth in plan.slabs.each(frame):
+        for number in self._each(plan.slabs):
+            first = number * plan.slabs.width
+            slab = _Slab(number, first, self._width(plan.slabs, number))
             if plan.b_stride is None:
-                self._pack_b(point, slab, depth, columns)
-            self._multiply(point, slab, depth, rows, columns)
+                self._pack_b(point, slab, columns)
+            self._multiply(point, slab, rows, columns)
         tasks = self.batch.extent * plan.row_blocks * plan.column_blocks
         return frame.launch("gemm", tasks, self.scratch_bytes)
+
+    def _each(self, loop: Loop, bounds: Bounds | None = None) -> Iterator[Index]:
+        """Emits one loop over whole and narrow steps alike, and yields the step's number."""
+        if loop.steps == 1:
+            yield Index()
+            return
+        with self.frame.loop(*bounds or (0, loop.steps)) as step:
+            yield self.frame.counter(step, loop.steps)
+
+    def _width(self, loop: Loop, step: Index) -> Value:
+        frame = self.frame
+        if loop.steps == 1 or _last_width(loop) == loop.width:
+            return frame.index(_last_width(loop))
+        rest = frame.offset(step * -loop.width + loop.axis.extent)
+        return rest.intrinsic("umin", loop.width)
+
+    def _along(self, slab: _Slab, width: int) -> Iterator[tuple[Index, int]]:
+        """Covers a slab in steps of `width`. Yields the offset of a step, and its width."""
+        frame, slabs = self.frame, self.plan.slabs
+        if whole := slabs.width // width:
+            with frame.loop(0, slab.depth // width) as step:
+                yield frame.counter(step, whole) * width, width
+        for rest in sorted({slabs.width % width, _last_width(slabs) % width} - {0}):
+            with frame.when((slab.depth % width).equals(rest)):
+                yield frame.counter(slab.depth // width, whole + 1) * width, rest
 
     def _runs_along_sum(self, operand: Formula) -> bool:
         return any(index.stride(self.k) == 1 for index in operand.indices)
 
-    def _pack_b(self, point: Point, slab: Index, depth: int, columns: Bounds) -> None:
-        frame, width, first = self.frame, self.width, slab * self.plan.slabs.width
+    def _pack_b(self, point: Point, slab: _Slab, columns: Bounds) -> None:
+        frame, width, first = self.frame, self.width, slab.first
 
         def pack(here: Point, panel: Index) -> None:
             row = frame.evaluate(self.b, here)[0].splat(here.lanes)
@@ -94,16 +136,16 @@ class _Gemm:
         # The inner loop follows B's memory.
         if self._runs_along_sum(self.b):
             for panel, lanes in self.plan.panels.each(frame, columns):
-                for step, rows in Loop(Var("k", depth), self.register).each(frame):
-                    tile = point.at(self.n, panel * width, lanes).with_rows(
-                        self.k, first + step * self.register, rows
-                    )
-                    for here in row_points(frame, self.b, tile):
+                for offset, rows in self._along(slab, self.register):
+                    tile = point.at(self.n, panel * width, lanes)
+                    for here in row_points(
+                        frame, self.b, tile.with_rows(self.k, first + offset, rows)
+                    ):
                         pack(here, panel)
         else:
-            for step, _ in Loop(Var("k", depth)).each(frame):
+            for offset, _ in self._along(slab, 1):
                 for panel, lanes in self.plan.panels.each(frame, columns):
-                    pack(point.at(self.k, first + step).at(self.n, panel * width, lanes), panel)
+                    pack(point.at(self.k, first + offset).at(self.n, panel * width, lanes), panel)
 
     def _address(self, operand: Formula, point: Point) -> Pointer:
         (load,) = operand.steps
@@ -112,53 +154,79 @@ class _Gemm:
             load.index.substitute(point.binding)
         )
 
-    def _strip_of_a(
-        self, point: Point, first: Index, depth: int, top: Index, height: int
-    ) -> tuple[list[Pointer], int]:
+    def _strip_of_a(self, point: Point, slab: _Slab, strip: Index) -> tuple[list[Pointer], int]:
         """Packs a strip of A if need be. Returns its rows' starts and their stride along k."""
-        frame, rows = self.frame, [point.at(self.m, top + row) for row in range(height)]
-        if self.plan.a_stride is not None:
-            return [
-                self._address(self.a, row.at(self.k, first)) for row in rows
-            ], self.plan.a_stride
+        frame, plan, top = self.frame, self.plan, strip * GEMM_TILE_ROWS
+        every = range(GEMM_TILE_ROWS)
+        if plan.a_stride is not None:
+            corner = point.at(self.k, slab.first)
+            if (stride := stride_within(self.a, plan.strips)) is None:
+                starts = [self._address(self.a, corner.at(self.m, top + row)) for row in every]
+            else:
+                starts = [self._address(self.a, corner.at(self.m, top))]
+                for _ in every[1:]:
+                    starts.append(starts[-1] + stride)
+            return starts, plan.a_stride
+        height = self._width(plan.strips, strip)
         if self._runs_along_sum(self.a):
-            starts = [self.packed_a + row * depth for row in range(height)]
-            for step, lanes in Loop(Var("k", depth), self.register).each(frame):
-                for row, start in zip(rows, starts, strict=True):
+            with frame.loop(0, height) as row:
+                start = self.packed_a + row * plan.slabs.width
+                in_row = point.at(self.m, top + frame.counter(row, GEMM_TILE_ROWS))
+                for offset, lanes in self._along(slab, self.register):
                     (vector,) = frame.evaluate(
-                        self.a, row.at(self.k, first + step * self.register, lanes)
+                        self.a, in_row.at(self.k, slab.first + offset, lanes)
                     )
-                    (start + frame.offset(step * self.register)).store(vector.splat(lanes))
-            return starts, 1
-        for step, _ in Loop(Var("k", depth)).each(frame):
-            (column,) = frame.evaluate(
-                self.a, point.at(self.k, first + step).at(self.m, top, height)
-            )
-            (self.packed_a + frame.offset(step * GEMM_TILE_ROWS)).store(column.splat(height))
-        return [self.packed_a + row for row in range(height)], GEMM_TILE_ROWS
+                    (start + frame.offset(offset)).store(vector.splat(lanes))
+            return [self.packed_a + row * plan.slabs.width for row in every], 1
+        for lanes in sorted({min(GEMM_TILE_ROWS, self.m.extent), _last_width(plan.strips)}):
+            with frame.when(height.equals(lanes)):
+                for offset, _ in self._along(slab, 1):
+                    here = point.at(self.k, slab.first + offset).at(self.m, top, lanes)
+                    (column,) = frame.evaluate(self.a, here)
+                    target = self.packed_a + frame.offset(offset * GEMM_TILE_ROWS)
+                    target.store(column.splat(lanes))
+        return [self.packed_a + row for row in every], GEMM_TILE_ROWS
 
-    def _multiply(
-        self, point: Point, slab: Index, depth: int, rows: Bounds, columns: Bounds
-    ) -> None:
+    def _tile(self, strip: Index, panel: Index, a_stride: int) -> Pointer:
+        """The microkernel for a strip and a panel."""
+        frame, plan = self.frame, self.plan
+
+        def choose(loop: Loop, step: Index, tile: Callable[[int], Pointer]) -> Pointer:
+            last = tile(_last_width(loop))
+            if loop.steps == 1 or _last_width(loop) == loop.width:
+                return last
+            return last.unless(frame.offset(step) < loop.steps - 1, tile(loop.width))
+
+        def microkernel(height: int, lanes: int) -> Pointer:
+            if plan.b_stride is None:  # packing pads a panel
+                lanes = ceil_div(lanes, self.register) * self.register
+            tile = Tile(self.dtype, height, lanes, a_stride)
+            return frame.address_of(emit_tile(frame.assembly, tile))
+
+        return choose(
+            plan.strips,
+            strip,
+            lambda height: choose(plan.panels, panel, partial(microkernel, height)),
+        )
+
+    def _multiply(self, point: Point, slab: _Slab, rows: Bounds, columns: Bounds) -> None:
         frame, plan, width = self.frame, self.plan, self.width
-        first = slab * plan.slabs.width
-        for strip, height in plan.strips.each(frame, rows):
-            a, a_stride = self._strip_of_a(point, first, depth, strip * GEMM_TILE_ROWS, height)
-            c = self.c + (frame.offset(strip) - rows[0]) * self.strip_stride
-            for panel, lanes in plan.panels.each(frame, columns):
+        for strip in self._each(plan.strips, rows):
+            a, a_stride = self._strip_of_a(point, slab, strip)
+            within_block = frame.offset(strip) - rows[0]
+            c = self.c + within_block * self.strip_stride
+            for panel in self._each(plan.panels, columns):
                 number = frame.offset(panel) - columns[0]
-                self._prefetch_b(point, slab, frame.offset(strip) - rows[0], panel)
+                self._prefetch_b(point, slab.number, within_block, panel)
                 if plan.b_stride is None:
                     b, b_stride = self.packed_b + number * self.panel_stride, width
-                    lanes = ceil_div(lanes, self.register) * self.register
                 else:
-                    corner = point.at(self.k, first).at(self.n, panel * width)
+                    corner = point.at(self.k, slab.first).at(self.n, panel * width)
                     b, b_stride = self._address(self.b, corner), plan.b_stride
-                tile = Tile(self.dtype, height, lanes, depth, a_stride, b_stride, self.c_stride)
-                frame.call(
-                    emit_tile(frame.assembly, tile), [*a, b, c + number * width, frame.offset(slab)]
-                )
-            with frame.when(frame.offset(slab).equals(plan.slabs.steps - 1)):
+                sizes = map(frame.index, (slab.depth, b_stride, self.c_stride))
+                arguments = *a, b, c + number * width, *sizes, frame.offset(slab.number)
+                frame.call(self._tile(strip, panel, a_stride), arguments)
+            with frame.when(frame.offset(slab.number).equals(plan.slabs.steps - 1)):
                 frame.call(
                     self.finish, [*frame.inputs, *frame.outputs, c, frame.task, frame.offset(strip)]
                 )
@@ -177,7 +245,7 @@ class _Gemm:
         corner = point.at(self.k, (slab + 1) * plan.slabs.width).at(self.n, panel * self.width)
         share = min(_MOST_PREFETCHED_ROWS, ceil_div(plan.slabs.width, plan.block_strips))
         start = self._address(self.b, corner) + strip * (share * row_stride)
-        for row in range(share):
+        with self.frame.loop(0, share) as row:
             (start + row * row_stride).prefetch(self.width)
 
     def _define_epilogue(self, frame: Frame) -> str:

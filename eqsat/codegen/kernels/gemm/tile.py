@@ -11,18 +11,15 @@ from eqsat.codegen.nests.loops import ceil_div
 from eqsat.ir.types import DType
 from eqsat.runtime.target import Target
 
-_UNROLL = 2
-
 
 @dataclass(frozen=True)
 class Tile:
+    """What a microkernel is specialized to. All else is an argument, so that products share it."""
+
     dtype: DType
     rows: int
     columns: int
-    depth: int
     a_depth_stride: int
-    b_depth_stride: int
-    c_row_stride: int
 
 
 def tile_columns(target: Target, dtype: DType, n: int) -> int:
@@ -32,37 +29,43 @@ def tile_columns(target: Target, dtype: DType, n: int) -> int:
 
 
 def emit_tile(assembly: Assembly, tile: Tile) -> str:
-    """Defines `tile(rows of a..., b, c, accumulate)`: C += A B if `accumulate`, else C = A B."""
+    """Defines `tile(rows of a..., b, c, depth, b's stride, c's stride, accumulate)`.
+
+    C += A B if `accumulate`, else C = A B. Every tile takes GEMM_TILE_ROWS rows of A.
+    """
+    name = f"tile.{tile.dtype}.{tile.rows}x{tile.columns}.{tile.a_depth_stride}"
+    return assembly.define_shared(name, lambda: _microkernel(assembly, tile))
+
+
+def _microkernel(assembly: Assembly, tile: Tile) -> Function:
     function, register = Function(assembly), assembly.target.lanes(tile.dtype)
-    *a, b, c = (function.pointer_parameter(tile.dtype) for _ in range(tile.rows + 2))
-    accumulate = function.index_parameter()
+    *a, b, c = (function.pointer_parameter(tile.dtype) for _ in range(GEMM_TILE_ROWS + 2))
+    depth, b_stride, c_stride, accumulate = (function.index_parameter() for _ in range(4))
     lanes = {at: min(register, tile.columns - at) for at in range(0, tile.columns, register)}
     zero = constant(function, tile.dtype, 0.0)
     sums = {(row, at): Cell(zero.splat(lanes[at])) for row in range(tile.rows) for at in lanes}
 
     def outer_products(first: Value, steps: int) -> None:
-        rows, b_first = (
-            [row + first * tile.a_depth_stride for row in a],
-            b + first * tile.b_depth_stride,
-        )
+        rows = [row + first * tile.a_depth_stride for row in a[: tile.rows]]
+        b_row = b + first * b_stride
         for step in range(steps):
-            b_row = {
-                at: (b_first + (step * tile.b_depth_stride + at)).load(lanes[at]) for at in lanes
-            }
+            b_row += b_stride if step else 0
+            vectors = {at: (b_row + at).load(lanes[at]) for at in lanes}
             for number, row in enumerate(rows):
                 factor = (row + step * tile.a_depth_stride).load()
-                for at, vector in b_row.items():
+                for at, vector in vectors.items():
                     sums[number, at].set(factor.multiply_add(vector, sums[number, at].get()))
 
-    groups, rest = divmod(tile.depth, _UNROLL)
-    with function.loop(0, groups) as group:
-        outer_products(group * _UNROLL, _UNROLL)
-    outer_products(function.index(groups * _UNROLL), rest)
+    with function.loop(0, depth >> 1) as pair:
+        outer_products(pair * 2, 2)
+    with function.when((depth & 1) > 0):
+        outer_products(depth - 1, 1)
 
-    places = {key: c + (key[0] * tile.c_row_stride + key[1]) for key in sums}
+    starts = [c + c_stride * row for row in range(tile.rows)]
+    places = {(row, at): starts[row] + at for row, at in sums}
     with function.when(accumulate > 0):
         for key, total in sums.items():
             total.set(total.get() + places[key].load(lanes[key[1]]))
     for key, total in sums.items():
         places[key].store(total.get())
-    return assembly.define(function, "tile")
+    return function
