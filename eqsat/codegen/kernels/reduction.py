@@ -12,6 +12,7 @@ from eqsat.codegen.math.elementwise import LOWERINGS
 from eqsat.codegen.nests.formula import Formula, Position, dot_positions, interleave, root_formula
 from eqsat.codegen.nests.frame import Frame, Job, Launch, Point
 from eqsat.codegen.nests.index import Index, flatten
+from eqsat.codegen.nests.jamming import jammed
 from eqsat.codegen.nests.loops import (
     Bounds,
     Loop,
@@ -60,18 +61,26 @@ def emit_reduction(job: Job, anchor: Node) -> Launch:
     loops = tiled_reduction(kept, reduced, formula, target) or vectorize(
         kept + reduced, formula, [], target, _UNROLL
     )
+    loops, jam = jammed(loops, len(kept), term, target) if anchor.op == "dot" else (loops, None)
     outer, inner = loops[: len(kept)], loops[len(kept) :]
-    if _length(inner) * len(term.steps) <= _MOST_UNROLLED_STEPS:
+    if not jam and _length(inner) * len(term.steps) <= _MOST_UNROLLED_STEPS:
         inner = [replace(loop, is_unrolled=True) for loop in inner]
     partition = Partition(outer, job.tasks)
     frame = Frame(job, streams=True)
+    frame.hoist(term)
     accumulator = _Accumulator(frame, anchor, term, inner)
     for point in points(frame, outer, Point(), partition.bounds(frame.task)):
         # A dot's sum starts from +0.0.
-        (total,) = frame.evaluate(init, point) or [constant(frame, anchor.tensor.dtype, 0)]
-        if not is_empty:
-            total = accumulator.combine(total, accumulator.total(point))
-        frame.store(frame.outputs[0], output, point, *frame.evaluate(epilogue, point, total))
+        (start,) = frame.evaluate(init, point) or [constant(frame, anchor.tensor.dtype, 0)]
+        if jam:
+            first = jam.first(frame, point)
+            totals = accumulator.totals([point.at(jam.axis, first + n) for n in range(jam.count)])
+            finished = jam.each_result(frame, point, first, totals)
+        else:
+            finished = iter([(point, start if is_empty else accumulator.totals([point])[0])])
+        for here, total in finished:
+            total = total if is_empty else accumulator.combine(start, total)
+            frame.store(frame.outputs[0], output, here, *frame.evaluate(epilogue, here, total))
     return frame.launch(anchor.op, partition.pieces * job.blocks)
 
 
@@ -105,36 +114,49 @@ class _Accumulator:
         is_long = dtype.is_float and combiner == "add" and length > _LONGEST_RUNNING_SUM
         self.blocks = Partition(loops, math.isqrt(length) if is_long else 1)
 
-    def total(self, point: Point) -> Value:
-        lanes = max([point.lanes, *(loop.width for loop in self.loops if not loop.makes_rows)])
+    def totals(self, results: Sequence[Point]) -> list[Value]:
+        """The results at several points, which share the loops."""
+        kept = results[0].lanes
+        lanes = max([kept, *(loop.width for loop in self.loops if not loop.makes_rows)])
+        if len(results) > 1 and kept > 1:  # LLVM splits a vector of an odd length
+            lanes = 1 << (kept - 1).bit_length()
         if self.blocks.pieces == 1:
-            total = self._run(point, lanes, ())
+            totals = self._run(results, lanes, ())
         else:
-            cell = Cell(self.start.splat(lanes))
+            cells = [Cell(self.start.splat(lanes)) for _ in results]
             with self.frame.loop(0, self.blocks.pieces) as block:
-                partial = self._run(point, lanes, self.blocks.bounds(block))
-                cell.set(self.combine(cell.get(), partial))
-            total = cell.get()
-        while total.lanes > point.lanes:
+                partials = self._run(results, lanes, self.blocks.bounds(block))
+                for cell, partial in zip(cells, partials, strict=True):
+                    cell.set(self.combine(cell.get(), partial))
+            totals = [cell.get() for cell in cells]
+        if 1 < kept < lanes:
+            return [total.shuffle(range(kept)) for total in totals]
+        return [self._folded(total) for total in totals] if kept == 1 else totals
+
+    def _folded(self, total: Value) -> Value:
+        while total.lanes > 1:
             half = (total.lanes + 1) // 2
-            low, high = (
-                total.shuffle(range(half)),
-                total.shuffle(range(half, 2 * half), self.identity),
-            )
-            total = self.combine(low, high)
+            high = total.shuffle(range(half, 2 * half), self.identity)
+            total = self.combine(total.shuffle(range(half)), high)
         return total
 
-    def _run(self, point: Point, lanes: int, bounds: Sequence[Bounds]) -> Value:
-        cell = Cell(self.start.splat(lanes))
-        tiles = points(self.frame, self.loops, point, bounds)
+    def _run(self, results: Sequence[Point], lanes: int, bounds: Sequence[Bounds]) -> list[Value]:
+        cells = [Cell(self.start.splat(lanes)) for _ in results]
+        tiles = points(self.frame, self.loops, results[0], bounds)
         for inner in (row for tile in tiles for row in row_points(self.frame, self.term, tile)):
-            factors = self.frame.evaluate(self.term, inner)
-            if inner.lanes == lanes:
-                cell.set(self._step(cell.get(), factors))
-            else:
-                narrow = self._step(self.start.splat(inner.lanes), factors)
-                cell.set(self.combine(cell.get(), narrow.shuffle(range(lanes), self.identity)))
-        return cell.get()
+            for cell, result in zip(cells, results, strict=True):
+                moved = replace(inner, binding={**inner.binding, **result.binding})
+                factors = self.frame.evaluate(self.term, inner if cell is cells[0] else moved)
+                if inner.lanes == lanes:
+                    cell.set(self._step(cell.get(), factors))
+                elif result.lanes > 1:
+                    padded = [x.shuffle(range(lanes)) if x.lanes > 1 else x for x in factors]
+                    cell.set(self._step(cell.get(), padded))
+                else:
+                    narrow = self._step(self.start.splat(inner.lanes), factors)
+                    widened = narrow.shuffle(range(lanes), self.identity)
+                    cell.set(self.combine(cell.get(), widened))
+        return [cell.get() for cell in cells]
 
     def _step(self, total: Value, factors: Sequence[Value]) -> Value:
         if len(factors) == 2:

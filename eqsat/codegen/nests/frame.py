@@ -17,6 +17,7 @@ from eqsat.codegen.nests.formula import (
     Clamped,
     Compute,
     Formula,
+    FormulaStep,
     Iota,
     Load,
     Splat,
@@ -105,7 +106,8 @@ class Frame(Function):
         )
         self._streamed = set(large) if streams else set()
         self._counters: dict[Var, Value] = {block_number(job.blocks): self.task}
-        self._steps: list[Value] = []  # of the formula that was evaluated last
+        self._steps: dict[int, Value] = {}  # of the formula that was evaluated last
+        self._hoisted: dict[Formula, dict[int, Value]] = {}
 
     def launch(self, stem: str, tasks: int, scratch_bytes: int = 0) -> Launch:
         return Launch(self.assembly.define(self, stem), self._kernel.inputs, tasks, scratch_bytes)
@@ -185,41 +187,59 @@ class Frame(Function):
         for lane, pointer in enumerate(pointers):
             pointer.store(value.lane(lane) if len(pointers) > 1 else value)
 
+    def hoist(self, formula: Formula) -> None:
+        """Emits the steps of `formula` that are the same at every point here, and only here."""
+        values = self._hoisted[formula] = {}
+        for number, step in enumerate(formula.steps):
+            match step:
+                case Load(_, Index(_, ()), _, None) | Splat():
+                    needs: Sequence[int] = ()
+                case Clamped(operand):
+                    needs = [operand]
+                case Compute(_, _, operands):
+                    needs = operands
+                case _:
+                    continue
+            if all(operand in values for operand in needs):
+                values[number] = self._step(step, Point(), values)
+
     def evaluate(
         self, formula: Formula, point: Point, accumulated: Value | None = None
     ) -> list[Value]:
         """Emits `formula` at `point`. A result that is uniform across lanes is a scalar."""
-        values = self._steps = []
+        values = self._steps = dict(self._hoisted.get(formula, {}))
         for number, step in enumerate(formula.steps):
-            match step:
-                case Load() if number in point.staged:
-                    value = point.staged[number].load(point.lanes)
-                case Load(slot, index, _, int(guard)):
-                    value = self._guarded_load(self.inputs[slot], index, point, values[guard])
-                case Within(index, extent):
-                    counted = (
-                        DType.ui32 if max(index.largest, -index.smallest, extent) < 2**31 else INDEX
-                    )
-                    value = self.offset(index.substitute(point.binding), counted) < extent
-                case Load(slot, index):
-                    value = self.load(self.inputs[slot], index, point)
-                case Iota(index, dtype):
-                    counted = DType.i32 if index.largest < 2**31 else INDEX
-                    value = convert(self.offset(index.substitute(point.binding), counted), dtype)
-                case Splat(literal):
-                    value = splat_constant(self, literal)
-                case Clamped(operand, largest):
-                    value = convert(values[operand], INDEX)
-                    if values[operand].dtype.is_signed:
-                        value = value.intrinsic("smax", 0)
-                    value = value.intrinsic("umin", largest)
-                case Compute(op, attrs, operands):
-                    value = LOWERINGS[op](*(values[operand] for operand in operands), **attrs)
-                case Accumulated():
-                    assert accumulated is not None
-                    value = accumulated
-            values.append(value)
+            if number in point.staged:
+                values[number] = point.staged[number].load(point.lanes)
+            elif isinstance(step, Accumulated):
+                assert accumulated is not None
+                values[number] = accumulated
+            elif number not in values:
+                values[number] = self._step(step, point, values)
         return [values[result] for result in formula.results]
+
+    def _step(self, step: FormulaStep, point: Point, values: Mapping[int, Value]) -> Value:
+        match step:
+            case Compute(op, attrs, operands):
+                return LOWERINGS[op](*(values[operand] for operand in operands), **attrs)
+            case Load(slot, index, _, int(guard)):
+                return self._guarded_load(self.inputs[slot], index, point, values[guard])
+            case Load(slot, index):
+                return self.load(self.inputs[slot], index, point)
+            case Splat(literal):
+                return splat_constant(self, literal)
+            case Within(index, extent):
+                is_short = max(index.largest, -index.smallest, extent) < 2**31
+                counted = DType.ui32 if is_short else INDEX
+                return self.offset(index.substitute(point.binding), counted) < extent
+            case Iota(index, dtype):
+                counted = DType.i32 if index.largest < 2**31 else INDEX
+                return convert(self.offset(index.substitute(point.binding), counted), dtype)
+        assert isinstance(step, Clamped)
+        value = convert(values[step.operand], INDEX)
+        if values[step.operand].dtype.is_signed:
+            value = value.intrinsic("smax", 0)
+        return value.intrinsic("umin", step.largest)
 
 
 def _is_lane(atom: Atom) -> bool:

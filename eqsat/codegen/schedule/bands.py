@@ -31,6 +31,7 @@ from eqsat.ir.types import Ints
 _MOST_BLOCKS = 1 << 16
 _LONGEST_BAND = 16
 _MOST_OPEN_BANDS = 8
+_SHORTEST_RUN = 64  # elements
 
 
 @dataclass
@@ -105,7 +106,7 @@ def _singleton_band(
         return Band([kernel.root])
     leader = nodes[kernel.root if kernel.anchor is None else kernel.anchor]
     gemm = gemm_shape(leader, region.operand_types(leader))
-    choices = _cuts(gemm.batch if gemm else leader.tensor.shape)
+    choices = _cuts(gemm.batch if gemm else _separable(region, leader))
     # Few blocks must still keep all threads busy.
     choices = {n for n in choices if n >= 4 * threads or (n > 1 and n % threads == 0)}
     large = (
@@ -113,6 +114,22 @@ def _singleton_band(
     )
     passed = (*kernel.fused, *leader.operands)
     return Band([kernel.root], choices, max(nodes[v].tensor.bytes for v in passed), set(large))
+
+
+def _separable(region: Region, node: Node) -> Ints:
+    """The leading extents of `node` that blocks may cut and still read their input in long runs."""
+    shape = node.tensor.shape
+    if node.op == "dot":
+        last = region.nodes[node.operands[1]].tensor.rank - 1
+        is_columnwise = last not in node.attrs["batch"][1] + node.attrs["contract"][1]
+    elif node.op == "reduce":
+        is_columnwise = region.nodes[node.operands[0]].tensor.rank - 1 not in node.attrs["axes"]
+    else:
+        return shape
+    if not (is_columnwise and shape):
+        return shape
+    runs, rest = divmod(shape[-1], _SHORTEST_RUN)
+    return *shape[:-1], 1 if rest else runs
 
 
 def _cuts(shape: Ints) -> set[int]:
