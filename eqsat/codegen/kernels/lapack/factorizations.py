@@ -114,7 +114,7 @@ def householder(job: Job) -> list[Launch]:
     frame = LapackFrame(job)
     m, work = frame.index(frame.rows), frame.scratch
     block = parts_of(job.root.type)[_BLOCKS].shape[-1] // frame.parts
-    width = ceil_div(_panel_width(frame), block) * block
+    width = block if frame.columns <= 8 * block else ceil_div(_panel_width(frame), block) * block
 
     def update(matrix: Value, earlier: Panel, panel: Panel) -> None:
         a, t = frame.result(0, matrix), frame.result(_BLOCKS, matrix).at(0, earlier.start)

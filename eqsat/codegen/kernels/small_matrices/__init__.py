@@ -26,7 +26,9 @@ _ROUTINES: dict[str, Callable[[Lanes], None]] = {
 
 
 def emit_small_matrices(job: Job) -> Launch:
-    lanes, routine = Lanes(job), job.root.attrs["routine"]
+    routine = job.root.attrs["routine"]
+    # Rotations wait for their square roots, so unrolling gains them little.
+    lanes = Lanes(job, most_unrolled=16 if routine.startswith(("eig", "svd")) else 36)
     with lanes.each_group():
         _ROUTINES[routine](lanes)
     return lanes.frame.launch(routine, lanes.tasks)

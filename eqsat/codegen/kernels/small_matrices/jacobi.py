@@ -66,8 +66,8 @@ def _rotations(
     with frame.as_long_as(lambda: sweeps.get() < _MOST_SWEEPS):
         following = sweeps.get() + 1
         sweeps.set(frame.index(_MOST_SWEEPS))
-        for p in lanes.each(0, n, unrolled=n <= 4):
-            for q in lanes.each(p + 1, n, unrolled=n <= 4):
+        for p in lanes.each(0, n):
+            for q in lanes.each(p + 1, n):
                 first, second, corner = pair = gram(p, q)
                 negligible = (first * second).intrinsic("fabs") * (terms * epsilon**2) + epsilon**5
                 is_needed = corner.square() > negligible

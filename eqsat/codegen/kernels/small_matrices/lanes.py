@@ -22,7 +22,6 @@ from eqsat.ir.types import parts_of
 
 Place: TypeAlias = Any  # a row or a column: an int in unrolled code, and else a Value
 
-_MOST_UNROLLED_ELEMENTS = 36
 _MOST_UNROLLED_STEPS = 256  # of the ops that are fused into an operand
 
 
@@ -55,16 +54,19 @@ class Matrix:
 
 
 class Lanes:
-    """A complex operand or result is two tensors of the kernel. Each is a stack of matrices."""
+    """A complex operand or result is two tensors of the kernel. Each is a stack of matrices.
 
-    def __init__(self, job: Job) -> None:
+    Loops are unrolled if a matrix of the first operand has at most `most_unrolled` real numbers.
+    """
+
+    def __init__(self, job: Job, most_unrolled: int) -> None:
         self.frame, self._job = Frame(job), job
         self.options = job.root.attrs["options"]
         self.parts = 1 + self.options["is_complex"]
         first = job.region.nodes[job.root.operands[0]].tensor
         self.dtype, (self._count, rows, columns) = first.dtype, first.shape
         self.width = min(self.frame.target.lanes(self.dtype), 1 << self._count.bit_length() - 1)
-        self.is_unrolled = rows * columns * self.parts <= _MOST_UNROLLED_ELEMENTS
+        self.is_unrolled = rows * columns * self.parts <= most_unrolled
         self._groups = ceil_div(self._count, self.width)
         self.tasks = min(job.tasks, self._groups)
         self._outputs = list(zip(self.frame.outputs, parts_of(job.root.type), strict=True))
@@ -80,7 +82,7 @@ class Lanes:
             yield
 
     def each(self, start: Place, stop: Place, unrolled: bool = True) -> Iterator[Place]:
-        if unrolled and self.is_unrolled and isinstance(start, int):
+        if unrolled and self.is_unrolled:
             yield from range(start, stop)
         else:
             with self.frame.loop(start, stop) as place:

@@ -18,8 +18,6 @@ from eqsat.ir.graph import Attrs
 from eqsat.ir.types import DType, TensorType
 from eqsat.ir.work import matrix_steps
 
-_REFLECTORS_PER_BLOCK = 32
-
 
 def _source(x: Tensor, op: str) -> Tensor | None:
     """The operand of `x`, if `op` made it."""
@@ -132,7 +130,7 @@ def _lu(a: Tensor) -> list[Tensor]:
 
 def _blocks_type(a: Tensor, reflectors: int) -> TensorType:
     """Of the triangular factors T of the blocks I - V T Vᴴ of reflectors, side by side."""
-    return _per_matrix(a, reflectors, min(reflectors, _REFLECTORS_PER_BLOCK))
+    return _per_matrix(a, reflectors, min(reflectors, 16 if reflectors <= 128 else 32))
 
 
 def _householder(a: Tensor) -> list[Tensor]:
