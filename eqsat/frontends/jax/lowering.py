@@ -6,6 +6,7 @@ from collections.abc import Callable, Mapping
 from functools import partial
 from typing import Any, TypeAlias
 
+import jax
 from jax._src.interpreters import mlir
 from jax.extend.core import primitives
 from jax.stages import Lowered
@@ -30,14 +31,16 @@ _SPECIAL_FUNCTIONS: Rules = {
 
 
 def _replaced(primitive: Any, context: Any, *operands: Any, **parameters: Any) -> Any:
-    """Only on one CPU. Elsewhere JAX's rules know the device's libraries, and how to shard them."""
-    (platform,), axes = context.module_context.platforms, context.module_context.axis_context
-    if platform == "cpu" and getattr(axes, "num_devices", None) == 1:
+    """The primitive as ops of the IR, on one device. On several, JAX's rules can shard it."""
+    if getattr(context.module_context.axis_context, "num_devices", None) == 1:
         replacement = REPLACEMENTS[primitive](context.avals_in, context.avals_out, **parameters)
         if replacement:
             return mlir.lower_fun(replacement)(context, *operands)
-    own = mlir._platform_specific_lowerings[platform].get(primitive) or mlir._lowerings[primitive]
+    own = mlir._platform_specific_lowerings["cpu"].get(primitive) or mlir._lowerings[primitive]
     return own.rule(context, *operands, **parameters)
+
+
+_LINEAR_ALGEBRA: Rules = {primitive: partial(_replaced, primitive) for primitive in REPLACEMENTS}
 
 
 def lower_for_native_code(traced: Any) -> Lowered:
@@ -50,12 +53,12 @@ def lower_for_native_code(traced: Any) -> Lowered:
         for primitive in mlir._platform_specific_lowerings["cpu"]
         if primitive in mlir._lowerings
     }
-    return _lower(traced, {**portable, **_SPECIAL_FUNCTIONS}, ("cpu",))
+    return _lower(traced, {**portable, **_SPECIAL_FUNCTIONS, **_LINEAR_ALGEBRA}, ("cpu",))
 
 
 def lower_for_xla(traced: Any) -> Lowered:
-    """For the platform that `jax.jit` would use."""
-    return _lower(traced, {}, None)
+    """For the platform that `jax.jit` would use. Any but the CPU keeps its own linear algebra."""
+    return _lower(traced, _LINEAR_ALGEBRA if jax.default_backend() == "cpu" else {}, None)
 
 
 def hoists_constants() -> bool:
@@ -64,9 +67,8 @@ def hoists_constants() -> bool:
 
 
 def _lower(traced: Any, rules: Rules, platforms: tuple[str, ...] | None) -> Lowered:
-    # JAX caches a lowering by its rules. These are new objects, so the result is ours to edit.
-    replaced = {primitive: partial(_replaced, primitive) for primitive in REPLACEMENTS}
-    overrides: Any = tuple({**rules, **replaced}.items())
+    # JAX caches a lowering by its rules. One for no primitive makes the result ours to edit.
+    overrides: Any = (*rules.items(), (object(), None))
     parameters = mlir.LoweringParameters(override_lowering_rules=overrides)
     lowered: Lowered = traced.lower(lowering_platforms=platforms, _private_parameters=parameters)
     return lowered

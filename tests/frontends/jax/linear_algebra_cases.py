@@ -21,6 +21,7 @@ _RANDOM = np.random.default_rng(0)
 # Every extent is 4, so that shapes alone do not tell one axis from another.
 MATRICES = _RANDOM.standard_normal((4, 4, 4), np.float32) + 3 * np.eye(4, dtype=np.float32)[::-1]
 A, B = MATRICES[:2]
+KEY = jax.random.key(0)
 COMPLEX = A + 1j * B
 TALL = MATRICES.reshape(16, 4)[:6]
 
@@ -42,7 +43,7 @@ def approximate_solve(a, b):
 @jax.custom_jvp
 def nearly_slogdet(a):
     sign, logarithm = slogdet(a)
-    return sign, logarithm + 1
+    return sign, logarithm + jax.random.uniform(KEY)
 
 
 nearly_slogdet.defjvps(lambda *_: None)

@@ -2,10 +2,13 @@
 
 Functions are found by listing the modules, so a new release of JAX brings its own. Each is called
 with the first arguments that it accepts, and many are compiled as one program.
-One batch of each package runs, or all of them if WHOLE_JAX_SWEEP is set.
+
+By default one small batch of each package runs. JAX_SWEEP=broad, which CI sets, takes all functions,
+but runs most without rules, and only reads the long ones. JAX_SWEEP=whole leaves nothing out.
 """
 
 import inspect
+import math
 import os
 import warnings
 
@@ -17,15 +20,22 @@ import pytest
 from frontends.jax.agreement import assert_same
 
 import eqsat
+from eqsat.frontends.jax.lowering import lower_for_native_code
+from eqsat.frontends.jax.reading import read_for_native_code
+from eqsat.ir.ops.opaque import check_runnable
 
-IS_WHOLE = bool(os.environ.get("WHOLE_JAX_SWEEP"))
-BATCH = 20 if IS_WHOLE else 6
+SWEEP = os.environ.get("JAX_SWEEP", "sample")
+BATCH = {"sample": 6, "broad": 40, "whole": 10}[SWEEP]
+MOST_OPS = math.inf if SWEEP == "whole" else 200
 
 _RANDOM = np.random.default_rng(0)
 _A = _RANDOM.uniform(0.1, 0.9, (4, 4)).astype(np.float32)
 INPUTS = {
     **{name: _RANDOM.uniform(0.1, 0.9, 4).astype(np.float32) for name in "xyzw"},
+    "v": np.float32([0.3, -1.5, 2]),
+    "c": _A[0] - 1j * _A[1],
     "a": _A,
+    "h": _A.reshape(4, 2, 2),
     "s": _A @ _A.T + np.eye(4, dtype=np.float32),
     "i": np.int32([3, 0, 2, 1]),
     "j": np.int32([1, 2, 2, 5]),
@@ -34,22 +44,21 @@ INPUTS = {
     "u": np.float32(2.5),
     "k": jax.random.key(7),
 }
-# A letter names an input, and a digit is a static integer.
+STATIC = {"0": 0, "1": 1, "2": 2, "3": 3, "4": 4, "S": (2, 2), "P": (1, 0)}
+DISTRIBUTIONS = [module for _, module in inspect.getmembers(jsp.stats, inspect.ismodule)]
+# Each character names one of the inputs or static values. A word with `#` also passes `size=4`.
 ARGUMENTS = {
-    jnp: "x xy i ij a ax as x2 a1 bxy xyz ai ai0 ax0 x1t 3",
-    jnp.linalg: "s sx x xy s2",
+    jnp: "x c xy i ij j# ij# bx# a ax as x2 xS aP a1 a01 bxy xyz xy2 ai ai0 ax0 x1t vv St 3",
+    jnp.linalg: "s sx x xy vv s2",
     jnp.fft: "a 4",
-    jax.nn: "a i3",
-    jax.random: "k ku kut ktu kxs kx kj kij k3 ku3",
+    jax.nn: "a i3 hhh",
+    jax.random: "k ku kut ktu kxs kx kj kij k3 ku3 kS04 k0tu",
     jsp.special: "x xy xyz xyzw jx 2x",
-    jsp.linalg: "s sx sa x 3",
+    jsp.linalg: "s sx sa x xv 3",
     jsp.fft: "a",
-    jsp.signal: "xy as",
+    jsp.signal: "xy as x",
     jsp.integrate: "x",
-    **{
-        each: "x xu xut jt jut xuut xys"
-        for _, each in inspect.getmembers(jsp.stats, inspect.ismodule)
-    },
+    **dict.fromkeys(DISTRIBUTIONS, "x xu xut jt jut xuut xys"),
 }
 # They do input or output, or return undefined elements.
 SKIPPED = {"empty", "empty_like", "load", "save", "savez", "fromfile", "set_printoptions"}
@@ -77,8 +86,8 @@ def batches():
     for package in dict.fromkeys(map(package_of, ARGUMENTS)):
         functions = [each for each in functions_of(package) if each[1] not in REFUSED]
         count = -(-len(functions) // BATCH)
-        for number in range(count if IS_WHOLE else 1):
-            yield pytest.param(functions[number::count], id=f"{package}-{number}")
+        for number in range(1 if SWEEP == "sample" else count):
+            yield pytest.param(functions[number::count], number, id=f"{package}-{number}")
 
 
 def traced_call(module, name):
@@ -87,7 +96,8 @@ def traced_call(module, name):
 
         @jax.jit
         def call(inputs, letters=letters):
-            return getattr(module, name)(*(int(c) if c.isdigit() else inputs[c] for c in letters))
+            arguments = [(inputs | STATIC)[letter] for letter in letters.rstrip("#")]
+            return getattr(module, name)(*arguments, **({"size": 4} if "#" in letters else {}))
 
         try:
             with warnings.catch_warnings(action="error"):
@@ -98,22 +108,30 @@ def traced_call(module, name):
     return None
 
 
-@pytest.mark.parametrize("functions", list(batches()))
-def test_results_are_those_of_jax(functions):
+def count_ops(call):
+    """Fails if native code cannot run the function."""
+    module, _ = read_for_native_code(lower_for_native_code(call.trace(INPUTS)))
+    check_runnable(module.entry.body)
+    return module.entry.body.op_count
+
+
+@pytest.mark.parametrize(("functions", "number"), list(batches()))
+def test_results_are_those_of_jax(functions, number):
     found = {f"{module.__name__}.{name}": traced_call(module, name) for module, name in functions}
-    calls = {name: call for name, call in found.items() if call}
-    print("left out:", *found.keys() - calls.keys())
-    assert len(calls) >= len(functions) / 2
+    calls = {name: call for name, call in found.items() if call and count_ops(call) <= MOST_OPS}
+    print("not run:", *sorted(found.keys() - calls.keys()))
+    assert calls and sum(map(bool, found.values())) >= len(found) / 2
 
     def function(inputs):
         return {name: call(inputs) for name, call in calls.items()}
 
     # XLA's time goes into optimizing code that runs once.
     expected = jax.jit(function, compiler_options={"xla_backend_optimization_level": 0})(INPUTS)
-    assert_same(eqsat.jit(function)(INPUTS), expected)
+    options = {"rules": [], "cost": "flops"} if SWEEP == "broad" and number else {}
+    assert_same(eqsat.jit(function, **options)(INPUTS), expected)
 
 
-@pytest.mark.skipif(not IS_WHOLE, reason="is part of the whole sweep")
+@pytest.mark.skipif(SWEEP == "sample", reason="needs JAX_SWEEP")
 @pytest.mark.parametrize(
     ("module", "name"),
     [

@@ -23,6 +23,11 @@ def calls_primitive(jaxpr: Any, primitive: Any) -> bool:
     )
 
 
+def _type(aval: Any) -> Hashable:
+    """Without weakness or sharding. A token has neither shape nor dtype."""
+    return getattr(aval, "shape", None), getattr(aval, "dtype", None)
+
+
 class Fingerprints:
     """Names, source lines, dead code and the boundaries of calls do not count."""
 
@@ -31,7 +36,7 @@ class Fingerprints:
 
     def of_results(self, jaxpr: Any) -> tuple[int, ...]:
         """`jaxpr` is closed."""
-        types = [(place, x.shape, x.dtype) for place, x in enumerate(jaxpr.in_avals)]
+        types = [(place, _type(aval)) for place, aval in enumerate(jaxpr.in_avals)]
         return self._inlined(jaxpr, list(map(self._number, types)))
 
     def _number(self, key: Hashable) -> int:
@@ -56,8 +61,9 @@ class Fingerprints:
         return tuple(map(read, jaxpr.outvars))
 
     def _constant(self, value: Any, atom: Any) -> int:
-        type = atom.aval
-        return self._number((type.shape, type.dtype, np.asarray(value, type.dtype).tobytes()))
+        if not isinstance(atom.aval.dtype, np.dtype):  # a PRNG key, which equals only itself
+            return self._number(id(value))
+        return self._number((_type(atom.aval), np.asarray(value, atom.aval.dtype).tobytes()))
 
     def _parameter(self, value: Any) -> Any:
         if isinstance(value, tuple):
