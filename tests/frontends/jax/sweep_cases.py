@@ -3,7 +3,7 @@
 Functions are found by listing the modules, so a new release of JAX brings its own. Each is called
 with the first arguments that it accepts, and many are compiled as one program.
 
-By default one small batch of each package runs. JAX_SWEEP=broad, which CI sets, takes all functions,
+By default one small batch of each package runs. JAX_SWEEP=broad, as in CI, takes every function,
 but runs most without rules, and only reads the long ones. JAX_SWEEP=whole leaves nothing out.
 """
 
