@@ -12,6 +12,7 @@ from eqsat.errors import Error
 from eqsat.runtime import jit
 from eqsat.runtime.binary import PARALLEL_FOR
 from eqsat.runtime.memory import aligned_bytes
+from eqsat.runtime.quota import cpu_quota
 
 MAX_THREADS = 1024
 
@@ -27,7 +28,8 @@ _ARM_BARRIER = _RELAX.format(name="llvm.aarch64.isb", parameter="i32", argument=
 
 def available_threads() -> int:
     affinity = getattr(os, "sched_getaffinity", None)  # macOS has none
-    return min(MAX_THREADS, len(affinity(0)) if affinity else os.cpu_count() or 1)
+    cores = len(affinity(0)) if affinity else os.cpu_count() or 1
+    return min(MAX_THREADS, cores, cpu_quota() or cores)
 
 
 def thread_count(threads: object) -> int:
