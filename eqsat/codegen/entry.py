@@ -14,12 +14,11 @@ from typing import NamedTuple
 from eqsat.codegen.llvm.assembler import INDEX, Assembly, Function
 from eqsat.codegen.llvm.merging import table_of
 from eqsat.codegen.llvm.pointers import Pointer
-from eqsat.codegen.llvm.values import constant
+from eqsat.codegen.llvm.values import Value, constant
 from eqsat.ir.types import DType
-from eqsat.runtime.binary import CALL_BACK, CHECK_SIGNALS, PARALLEL_FOR
+from eqsat.runtime.binary import CALL_BACK, CHECK_SIGNALS, PARALLEL_FOR, TICK
 
-BETWEEN_SIGNAL_CHECKS = 50_000_000  # estimated nanoseconds
-_INTERRUPTED = -1  # a sentinel, stored in place of the work since the last signal check
+_INTERRUPTED = -1  # a sentinel, stored in place of the period of the last poll for signals
 _LARGEST_FUNCTION = 512
 _MOST_OPTIMIZED = 4096
 
@@ -108,10 +107,10 @@ class Entry(Function):
         self._tables = buffers, fixed, buffers.load_pointer(ARENA.slot)
         self._contexts: dict[int, Pointer] = {}
         if is_part:
-            self._unchecked_work = self.pointer_parameter(INDEX)
+            self._polled_period = self.pointer_parameter(INDEX)
         else:
-            self._unchecked_work = self.allocate("i64").to(INDEX)
-            self._unchecked_work.store(self.index(0))
+            self._polled_period = self.allocate("i64").to(INDEX)
+            self._polled_period.store(self._tick() & ~1)
 
     def take(self, steps: Iterable[EntryStep]) -> None:
         for step in steps:
@@ -136,8 +135,8 @@ class Entry(Function):
         self.call(self.assembly.define(function, "copy"), [self.at(target), self.at(source)])
 
     def call_part(self, name: str) -> None:
-        self.call(name, [*self._tables[: Table.ARENA], self._unchecked_work])
-        self.return_if(self._unchecked_work.load().equals(_INTERRUPTED))
+        self.call(name, [*self._tables[: Table.ARENA], self._polled_period])
+        self.return_if(self._polled_period.load().equals(_INTERRUPTED))
 
     def run_in_turn(self, kernel: str, buffers: Sequence[Address], tasks: int) -> None:
         pointers = list(map(self.at, buffers))
@@ -160,7 +159,7 @@ class Entry(Function):
         call = self.external_call(CALL_BACK, "i32", self.index(slot), table)
         has_raised = constant(self, DType.i32, 0).derive(call) < 0
         with self.when(has_raised):
-            self._unchecked_work.store(self.index(_INTERRUPTED))
+            self._polled_period.store(self.index(_INTERRUPTED))
         self.return_if(has_raised)
 
     def _table_of(self, pointers: Sequence[Pointer], spare: int = 0) -> Pointer:
@@ -172,13 +171,16 @@ class Entry(Function):
             context.store_pointer(slot, pointer)
         return context
 
-    def check_signals(self, work: float) -> None:
-        """Adds `work` to a total, and polls signals when that is large, so that Ctrl-C works."""
-        total = self._unchecked_work.load() + (1 + min(int(work), BETWEEN_SIGNAL_CHECKS))
-        self._unchecked_work.store(total)
-        with self.when(total > BETWEEN_SIGNAL_CHECKS):
+    def _tick(self) -> Value:
+        """The runtime's coarse clock, which is odd once its period is over."""
+        self.assembly.declarations[TICK] = f"@{TICK} = external global i64"
+        return self.index(0).derive(f"load atomic i64, ptr @{TICK} monotonic, align 8")
+
+    def check_signals(self) -> None:
+        """Polls signals if the period of the last poll is over, so that Ctrl-C works."""
+        with self.when(~self._tick().equals(self._polled_period.load())):
             status = constant(self, DType.i32, 0).derive(self.external_call(CHECK_SIGNALS, "i32"))
-            self._unchecked_work.store((status < 0).select(self.index(_INTERRUPTED), 0))
+            self._polled_period.store((status < 0).select(_INTERRUPTED, self._tick() & ~1))
             self.return_if(status < 0)
 
     def clock(self, counter: int, stops: bool) -> None:

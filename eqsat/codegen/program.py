@@ -10,7 +10,6 @@ from functools import partial
 from eqsat.codegen.dispatch import Dispatcher
 from eqsat.codegen.entry import (
     ARENA,
-    BETWEEN_SIGNAL_CHECKS,
     Address,
     Entry,
     EntryStep,
@@ -31,8 +30,9 @@ from eqsat.ir.types import DType, parts_of
 from eqsat.runtime.target import Target
 
 _WORTH_RELEASING_THE_GIL = 20_000  # estimated nanoseconds
-_LONGEST_UNCHECKED = 10 * BETWEEN_SIGNAL_CHECKS  # outside loops, so that most programs never check
+_LONGEST_UNCHECKED = 100_000_000  # outside loops, so that most programs never check
 _POINTER_BYTES = 8
+_CHECK_SIGNALS = EntryStep(Entry.check_signals)
 
 
 @dataclass(frozen=True)
@@ -81,7 +81,6 @@ class _Generator:
         self, assembly: Assembly, threads: int, profile: bool, progress: Callable[[float], None]
     ) -> None:
         self.assembly = assembly
-        self.threads = threads
         self.arena = Arena()
         self.dispatcher = Dispatcher(assembly, self.arena, threads, profile)
         self.constants: dict[Literal, int] = {}
@@ -100,10 +99,14 @@ class _Generator:
     def region(
         self, layout: Layout, arguments: Sequence[Address], destinations: Sequence[Address | None]
     ) -> list[EntryStep]:
-        """The steps of a region. Results go to `destinations`, which no argument may overlap."""
+        """The steps of a region. Results go to `destinations`.
+
+        One that is also an argument is written last. No two such may trade their contents.
+        """
         region, steps = layout.region, list[EntryStep]()
         results = [layout.storage(result) for result in region.results]
-        homes = {r: home for r, home in zip(results, destinations, strict=True) if home}
+        shared = set(arguments).intersection(destinations)
+        homes = {r: d for r, d in zip(results, destinations, strict=True) if d and d not in shared}
         buffers = {Storage(value, 0): argument for value, argument in enumerate(arguments)}
         expiring: defaultdict[int, list[Block]] = defaultdict(list)
         own_ops = region.op_count - sum(inner.op_count for inner in region.inner_regions())
@@ -128,34 +131,37 @@ class _Generator:
             elif node.op == "while":
                 owners = [expiring[layout.last_read(storage)] for storage in storages]
                 state = list(map(place, node.operands))
-                steps += self.loop(node, state, partial(place, value), owners)
+                steps += self.loop(node, layout.inner[value], state, partial(place, value), owners)
                 buffers.update(zip(storages, state[: len(storages)], strict=True))
             elif node.op in ("if", "case"):
                 outputs = [place(value, part) for part in range(len(storages))]
                 operands = list(map(place, node.operands))
-                numbers = range(len(node.attrs.regions))
-                steps += [self.branch(node, number, operands, outputs) for number in numbers]
+                for number, inner in enumerate(layout.inner[value]):
+                    steps.append(self.branch(node, number, inner, operands, outputs))
             elif node.op == "callback":
                 outputs = [place(value, part) for part in range(len(storages))]
                 steps.append(_call_back(node.attrs["slot"], [*map(place, node.operands), *outputs]))
             self.release(expiring.pop(time, []))
             if self.dispatcher.work - checked > _LONGEST_UNCHECKED:
-                steps.append(_check_signals(self.dispatcher.work - checked))
+                steps.append(_CHECK_SIGNALS)
                 checked = self.dispatcher.work
             self._ops_done += own_ops / len(layout.bands)
             self._progress(self._ops_done)
-        for storage, type, destination in zip(
-            results, region.result_types, destinations, strict=True
-        ):
+        moves = zip(results, region.result_types, destinations, strict=True)
+        for storage, type, destination in sorted(moves, key=lambda move: move[-1] in shared):
             if destination and destination != buffers[storage]:
                 steps.append(_copy(destination, buffers[storage], type.bytes))
         self.release(expiring[len(layout.bands)])
         return steps
 
     def branch(
-        self, node: Node, number: int, operands: list[Address], results: list[Address]
+        self,
+        node: Node,
+        number: int,
+        layout: Layout,
+        operands: list[Address],
+        results: list[Address],
     ) -> EntryStep:
-        layout = Layout(node.attrs.regions[number], self.threads)
         steps = bounded(self.assembly, self.region(layout, operands[1:], results))
 
         def emit(entry: Entry) -> None:
@@ -168,6 +174,7 @@ class _Generator:
     def loop(
         self,
         node: Node,
+        layouts: Sequence[Layout],
         state: list[Address],
         place: Callable[[int], Address],
         owners: list[list[Block]],
@@ -176,14 +183,14 @@ class _Generator:
 
         `state` comes with the addresses of the operands, and is left with those of the results.
         """
-        (condition, body), self.has_loop = node.attrs.regions, True
+        (condition, layout), self.has_loop = layouts, True
+        body = layout.region
         changing = sorted(set(range(len(body.results))) - set(unchanged_state(node)))
-        layout = Layout(body, self.threads, set(changing))
         following: list[Address | None] = [None] * len(body.results)
         before, swaps = [], []
         for slot in changing:
             size, initial = body.parameters[slot].bytes, state[slot]
-            if layout.storage(body.results[slot]) == Storage(slot, 0):
+            if layout.returned_parameter(slot) == slot:
                 state[slot] = place(slot)
             else:
                 buffers = [self.reserve(size, owners[slot]) for _ in range(2)]
@@ -192,12 +199,13 @@ class _Generator:
                 state[slot], following[slot] = pair
                 before.append(_redirect(pair, buffers))
                 swaps.append(_redirect(pair, pair[::-1]))
-            before.append(_copy(state[slot], initial, size))
+            if state[slot] != initial:
+                before.append(_copy(state[slot], initial, size))
         scratch: list[Block] = []
-        flag, work_before = self.reserve(1, scratch), self.dispatcher.work
-        tests = bounded(self.assembly, self.region(Layout(condition, self.threads), state, [flag]))
+        flag = self.reserve(1, scratch)
+        tests = bounded(self.assembly, self.region(condition, state, [flag]))
         trip = self.region(layout, state, following) + swaps
-        trip = bounded(self.assembly, [*trip, _check_signals(self.dispatcher.work - work_before)])
+        trip = bounded(self.assembly, [*trip, _CHECK_SIGNALS])
         self.release(scratch)
 
         def emit(entry: Entry) -> None:
@@ -221,7 +229,3 @@ def _redirect(addresses: Sequence[Address], targets: Sequence[Address]) -> Entry
 
 def _call_back(slot: int, buffers: Sequence[Address]) -> EntryStep:
     return EntryStep(lambda entry: entry.call_back(slot, buffers), len(buffers) + 3)
-
-
-def _check_signals(work: float) -> EntryStep:
-    return EntryStep(lambda entry: entry.check_signals(work))

@@ -20,6 +20,9 @@ declare void @PyGILState_Release(i32)
 declare ptr @PyObject_CallFunction(ptr, ptr, ...)
 declare void @Py_DecRef(ptr)
 declare i32 @memcmp(ptr, ptr, i64)
+declare i32 @pthread_create(ptr, ptr, ptr, ptr)
+declare i32 @pthread_detach(i64)
+declare i32 @usleep(i32)
 
 define ptr @call(ptr %self, ptr %objects, i64 %given) {
 entry:
@@ -108,11 +111,52 @@ refuse:
   ret ptr %false
 }
 
+; A coarse clock that costs one load to read, so that a loop can do so on every trip. It is even
+; during a period of 50 ms and odd after it. Only a running program starts the next period.
+@eqsat_tick = global i64 1, align 64
+
+define void @end_period(ptr %unused) {
+  atomicrmw or ptr @eqsat_tick, i64 1 monotonic
+  ret void
+}
+
+define internal ptr @time_period(ptr %unused) {
+  call i32 @usleep(i32 50000)
+  call void @end_period(ptr null)
+  ret ptr null
+}
+
+; Starts a period unless one is running. If the system refuses a thread, it is over at once.
+define internal void @start_period() {
+entry:
+  %thread = alloca i64
+  %tick = load atomic i64, ptr @eqsat_tick monotonic, align 8
+  %over = or i64 %tick, 1
+  %next = add i64 %over, 1
+  %swap = cmpxchg ptr @eqsat_tick, i64 %over, i64 %next monotonic monotonic
+  %ours = extractvalue { i64, i1 } %swap, 1
+  br i1 %ours, label %start, label %return
+start:
+  %status = call i32 @pthread_create(ptr %thread, ptr null, ptr @time_period, ptr null)
+  %started = icmp eq i32 %status, 0
+  br i1 %started, label %detach, label %refused
+detach:
+  %timer = load i64, ptr %thread
+  call i32 @pthread_detach(i64 %timer)
+  br label %return
+refused:
+  call void @end_period(ptr null)
+  br label %return
+return:
+  ret void
+}
+
 ; Runs Python's signal handlers. If one raises, the program must return at once.
 define i32 @eqsat_check_signals() {
   %state = call i32 @PyGILState_Ensure()
   %status = call i32 @PyErr_CheckSignals()
   call void @PyGILState_Release(i32 %state)
+  call void @start_period()
   ret i32 %status
 }
 

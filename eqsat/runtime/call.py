@@ -3,18 +3,20 @@
 from __future__ import annotations
 
 import ctypes
+import os
 import re
 from collections.abc import Callable, Mapping, Sequence
-from functools import cache
+from functools import cache, partial
 from importlib.resources import files
 
 import numpy as np
 
 from eqsat.ir.types import TensorType
 from eqsat.runtime import jit
-from eqsat.runtime.binary import CALL_BACK, CHECK_SIGNALS
+from eqsat.runtime.binary import CALL_BACK, CHECK_SIGNALS, TICK
 from eqsat.runtime.callbacks import run_callback
 
+_GATEWAYS = CALL_BACK, CHECK_SIGNALS, TICK
 _METH_FASTCALL = 0x80
 _NEW_FUNCTION = ctypes.PYFUNCTYPE(
     ctypes.py_object, ctypes.c_void_p, ctypes.py_object, ctypes.c_void_p
@@ -39,15 +41,17 @@ def _library() -> tuple[Mapping[str, int], _MethodDefinition]:
     }
     python["run_callback"] = id(jit.immortal(run_callback))
     library = jit.load(
-        jit.compile_modules([source], jit.host_target()), ["call", CALL_BACK, CHECK_SIGNALS], python
+        jit.compile_modules([source], jit.host_target()), ["call", "end_period", *_GATEWAYS], python
     )
+    # A child has no timer thread.
+    os.register_at_fork(after_in_child=partial(jit.procedure(library["end_period"]), None))
     # Every NativeFunction points at the library and the definition, even during shutdown.
     return jit.immortal((library, _MethodDefinition(b"call", library["call"], _METH_FASTCALL)))
 
 
 def python_gateways() -> dict[str, int]:
-    """The addresses of the functions through which a running program enters Python."""
-    return {name: _library()[0][name] for name in (CALL_BACK, CHECK_SIGNALS)}
+    """The addresses through which a running program enters Python."""
+    return {name: _library()[0][name] for name in _GATEWAYS}
 
 
 class NativeFunction:

@@ -10,11 +10,13 @@ intermediates.
 
 from __future__ import annotations
 
-from collections.abc import Collection
+from collections import Counter
+from collections.abc import Collection, Iterable
 from typing import NamedTuple
 
 from eqsat.codegen.schedule.bands import schedule
-from eqsat.codegen.schedule.fusion import Kernel, plan_kernels, updated_operands
+from eqsat.codegen.schedule.fusion import Kernel, updated_operands
+from eqsat.codegen.schedule.updates import plan_with_early_reads
 from eqsat.ir.graph import Node, Region
 from eqsat.ir.types import Ints, parts_of
 
@@ -34,13 +36,16 @@ def unchanged_state(loop: Node) -> list[int]:
 class Layout:
     """A region's kernels, their order, and the buffer and lifetime of each stored value.
 
-    An update takes over its operand's buffer if nothing will read the old elements again.
+    An update takes over its operand's buffer if nothing will read the old elements again. So does
+    a loop or a branch that returns an operand updated; `inner` has the layouts of its regions.
     `writable` are the parameters that may be overwritten in this way.
     """
 
     def __init__(self, region: Region, threads: int, writable: Collection[int] = ()) -> None:
+        region, self.kernels = plan_with_early_reads(region, writable)
         self.region = region
-        self.kernels = plan_kernels(region)
+        self.inner: dict[int, list[Layout]] = {}
+        self._writable = writable
         self.bands = schedule(region, self.kernels, threads)
         self._times = {value: time for time, band in enumerate(self.bands) for value in band.values}
         self._storages: list[list[Storage]] = []
@@ -57,8 +62,13 @@ class Layout:
         for result in region.results:
             self._last_read[self._storages[result][0]] = len(self.bands)
         for value in self._times:
-            for part in range(updated_operands(region.nodes[value])):
-                self._try_in_place(self.kernels[value], part, writable)
+            node = region.nodes[value]
+            for part in range(updated_operands(node)):
+                self._plan_update(self.kernels[value], part)
+            if node.op == "while":
+                self._plan_loop(value, node, threads)
+            elif node.op in ("if", "case"):
+                self._plan_branches(value, node, threads)
 
     def storage(self, value: int, part: int = 0) -> Storage:
         own = self._storages[value][part]
@@ -75,6 +85,11 @@ class Layout:
         """The results of the update `value` that take over their operand's buffer."""
         return tuple(each.part for each in self._storages[value] if each in self._taken_over)
 
+    def returned_parameter(self, result: int) -> int | None:
+        """The parameter in whose buffer this result of the region ends up, if any."""
+        value = self.storage(self.region.results[result]).value
+        return value if value < len(self.region.parameters) else None
+
     def _own_or_shared(self, value: int, node: Node) -> list[Storage]:
         if node.op in ("project", "alias"):
             return [self._storages[node.operands[0]][node.attrs.get("index", 0)]]
@@ -83,15 +98,56 @@ class Layout:
             storages[slot] = self._storages[node.operands[slot]][0]
         return storages
 
-    def _try_in_place(self, kernel: Kernel, part: int, writable: Collection[int]) -> None:
-        operands = list(self.region.nodes[kernel.root].operands)
-        if (base := operands.pop(part)) not in kernel.inputs:
-            return
-        old, new = self.storage(base), Storage(kernel.root, part)
+    def _is_spent(self, value: int, operand: int, also_read: Iterable[int]) -> bool:
+        """Whether `value`, which reads `also_read` as well, may overwrite `operand`."""
+        old = self.storage(operand)
         is_ours = self.region.nodes[old.value].op not in ("parameter", "constant")
+        return (
+            (is_ours or old.value in self._writable)
+            and self._last_read[old] <= self._times[value]
+            and all(self.storage(other) != old for other in also_read)
+        )
+
+    def _spent_operands(self, value: int) -> set[int]:
+        """The positions of the operands that a loop or a branch may overwrite."""
+        operands = self.region.nodes[value].operands
+        uses = Counter(map(self.storage, operands))
+        return {
+            position
+            for position, operand in enumerate(operands)
+            if uses[self.storage(operand)] == 1 and self._is_spent(value, operand, ())
+        }
+
+    def _take_over(self, value: int, part: int, operand: int) -> None:
+        old, new = self.storage(operand), Storage(value, part)
+        self._taken_over[new] = old
+        self._last_read[old] = self._last_read[new]
+
+    def _plan_update(self, kernel: Kernel, part: int) -> None:
+        operands = list(self.region.nodes[kernel.root].operands)
+        base = operands.pop(part)
         others = kernel.part(self.region, operands).inputs
-        is_read = self._last_read[old] > self._times[kernel.root]
-        is_read |= any(self.storage(other) == old for other in others)
-        if (is_ours or old.value in writable) and not is_read:
-            self._taken_over[new] = old
-            self._last_read[old] = self._last_read[new]
+        if base in kernel.inputs and self._is_spent(kernel.root, base, others):
+            self._take_over(kernel.root, part, base)
+
+    def _plan_loop(self, value: int, node: Node, threads: int) -> None:
+        condition, body = node.attrs.regions
+        changing = set(range(len(body.results))) - set(unchanged_state(node))
+        trip = Layout(body, threads, changing)
+        self.inner[value] = [Layout(condition, threads), trip]
+        for slot in sorted(changing & self._spent_operands(value)):
+            if trip.returned_parameter(slot) == slot:
+                self._take_over(value, slot, node.operands[slot])
+
+    def _plan_branches(self, value: int, node: Node, threads: int) -> None:
+        """A result takes over an operand if that is the only spent one that any branch returns."""
+        spent = {position - 1 for position in self._spent_operands(value) if position}
+        self.inner[value] = [Layout(region, threads, spent) for region in node.attrs.regions]
+        free = set(spent)
+        for part in range(len(parts_of(node.type))):
+            returned = spent.intersection(
+                each.returned_parameter(part) for each in self.inner[value]
+            )
+            if len(returned) == 1 and returned <= free:
+                free -= returned
+                self._take_over(value, part, node.operands[1 + min(returned)])
