@@ -14,6 +14,7 @@ from eqsat.frontends.tracer.core.dispatch import as_errors
 from eqsat.frontends.tracer.core.operands import check_plain, element_type, tensor
 from eqsat.frontends.tracer.core.scope import TraceScope, current, is_tracing
 from eqsat.frontends.tracer.following.calls import followed
+from eqsat.frontends.tracer.numpy.masks import UNKNOWN_SIZE, Picked
 from eqsat.frontends.tracer.trees import leaves, leaves_as, rebuilt
 from eqsat.ir.building.tensor import Tensor
 from eqsat.ir.graph import Region
@@ -34,6 +35,8 @@ class Slot:
     def of(x: Any) -> Slot:
         if not isinstance(x, Traced) and isinstance(x, int | float | complex):
             return Slot(TensorType((), element_type(np.asarray(x).dtype)), is_weak(x))
+        if isinstance(x, Picked):
+            raise Error(UNKNOWN_SIZE)
         if not (hasattr(x, "shape") and isinstance(getattr(x, "dtype", None), np.dtype)):
             raise Error(f"expected an array or a number, got {type(x).__name__}")
         check_plain(x)

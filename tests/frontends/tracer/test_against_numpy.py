@@ -227,6 +227,12 @@ return y
 def step(j, total): y = np.zeros(4); y[j] = x[j, 0]; return total + y + C[j]
 return eqsat.fori_loop(0, 3, step, np.zeros(4))
 
+y = np.zeros(4, complex); part = y.real; y.imag = v; y += z[0]; z.real[0] *= 2; return y, part, z
+
+x[b] = np.interp(x[b], [0, 1], v[:2]) + np.polyval(v, np.float64(x[b])); y = np.zeros(4)
+for at, value in np.ndenumerate(v): y[at] = value
+return x, y, x[b].shape[0], np.count_nonzero(k[b])
+
 table = np.ones(4); y = v + table; table[0] = 5; return y, v + table
 
 out = np.zeros((2, 4), like=x)

@@ -192,6 +192,13 @@ def view_of_a_changed_table(x):
     return row + 1
 
 
+def view_by_a_changed_shape(x):
+    out, shape = np.zeros(3), [1, 3]
+    view = out.reshape(shape)
+    shape.reverse()
+    return stored(out, x), view
+
+
 def changed_in_a_branch(x):
     count = np.zeros(1)
     return eqsat.cond(x[0] > 0, lambda: count.__iadd__(1), lambda: count)
@@ -211,6 +218,8 @@ def cached(n):
         (lambda x: stored(np.frombuffer(bytearray(24)), x), "is also held"),
         (lambda x: X[:, None][x.argmax()].fill(0), "outside the code"),
         (view_of_a_changed_table, "changed since"),
+        (view_by_a_changed_shape, "cannot store a traced value"),
+        (lambda x: np.broadcast_arrays(X, x)[0].fill(0), "outside the code"),
         (changed_in_a_branch, "from outside in place"),
         (lambda x: scipy.ndimage.laplace(stored(np.zeros(3), x)), "scipy.ndimage.laplace"),
     ],

@@ -68,13 +68,16 @@ class Traced(Symbolic):
     """
 
     __hash__ = None  # type: ignore[assignment]
+    memory: Memory
+    is_weak: bool
+    is_array: bool
 
     def __init__(
         self, value: Tensor | Memory, is_weak: bool = False, is_array: bool = False
     ) -> None:
-        self.memory = value if isinstance(value, Memory) else Memory.fresh(value)
-        self.is_weak = is_weak
-        self.is_array = is_array or bool(self.shape)
+        memory = value if isinstance(value, Memory) else Memory.fresh(value)
+        is_array = is_array or bool(memory.value.shape)
+        vars(self).update(memory=memory, is_weak=is_weak, is_array=is_array)
 
     def specimen(self) -> Any:
         """A real value of the type that this one stands for."""
@@ -139,9 +142,10 @@ class Traced(Symbolic):
         raise _NoAttribute(unsupported(f"ndarray.{name}"))
 
     def __setattr__(self, name: str, value: Any) -> None:
-        if name not in ("memory", "is_weak", "is_array"):
+        if name == "flat" or (name in ("real", "imag") and self.dtype.kind == "c"):
+            getattr(self, name)[...] = value
+        else:
             raise _NoAttribute(f"cannot trace an assignment to .{name}; compute a new array")
-        super().__setattr__(name, value)
 
     def conjugate(self: Any) -> Any:
         """Unlike the ufunc, it returns an array of real numbers itself."""

@@ -20,7 +20,7 @@ from collections import deque
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import partial
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -45,7 +45,19 @@ class _Family:
         default_factory=weakref.WeakValueDictionary
     )
     count: int = 0
-    can_promote: bool = True
+
+
+class _Recipe(NamedTuple):
+    """The call that made a view, to be repeated once its base is traced."""
+
+    function: Any
+    args: Sequence[Any]
+    kwargs: Mapping[str, Any]
+    part: int | None = None  # of several results
+
+    def repeat(self, convert: Callable[[Any], Any] = lambda x: x) -> Any:
+        result = self.function(*convert(self.args), **convert(self.kwargs))
+        return result if self.part is None else result[self.part]
 
 
 class Workspace(StandIn):
@@ -53,10 +65,10 @@ class Workspace(StandIn):
     __hash__ = None  # type: ignore[assignment]
     _array: np.ndarray[Any, Any]
     _family: _Family
-    _remake: Callable[[], Any] | None  # makes a view again, once its base is traced
+    _recipe: _Recipe | None  # for a view
 
-    def __init__(self, array: Any, family: _Family, remake: Callable[[], Any] | None) -> None:
-        vars(self).update(_array=array, _family=family, _remake=remake)
+    def __init__(self, array: Any, family: _Family, recipe: _Recipe | None) -> None:
+        vars(self).update(_array=array, _family=family, _recipe=recipe)
         family.members[family.count] = self
         family.count += 1
 
@@ -101,8 +113,6 @@ class Workspace(StandIn):
         return partial(call_method, self, name) if callable(value) else value
 
     def __setattr__(self, name: str, value: Any) -> None:
-        if name in ("shape", "dtype", "strides") and self._family.count > 1:
-            self._family.can_promote = False  # its views could not be made again
         forward(setattr, (self, name, value), {}, writes=True)
 
     def __copy__(self, memo: object = None) -> Any:
@@ -207,13 +217,10 @@ def forward(
         return result
     given = [x for x in (*args, *kwargs.values(), *targets) if isinstance(x, np.ndarray)]
 
-    def remake(*path: int) -> Any:
-        again = function(*args, **kwargs)
-        return again[path[0]] if path else again
-
     if type(result) in (tuple, list) and result and type(result[0]) is np.ndarray:
-        return type(result)(_wrapped(x, given, partial(remake, i)) for i, x in enumerate(result))
-    return _wrapped(result, given, remake)
+        recipes = (_Recipe(function, args, kwargs, part) for part in range(len(result)))
+        return type(result)(map(partial(_wrapped, given), result, recipes))
+    return _wrapped(given, result, _Recipe(function, args, kwargs))
 
 
 def call_method(array: Any, name: str, /, *args: Any, **kwargs: Any) -> Any:
@@ -224,7 +231,7 @@ def call_method(array: Any, name: str, /, *args: Any, **kwargs: Any) -> Any:
     return forward(lambda a, *xs, **kw: getattr(a, name)(*xs, **kw), (array, *args), kwargs, writes)
 
 
-def _wrapped(result: Any, given: Sequence[Any], remake: Callable[[], Any]) -> Any:
+def _wrapped(given: Sequence[Any], result: Any, recipe: _Recipe) -> Any:
     if type(result) is not np.ndarray:
         return result
     for x in given:
@@ -234,7 +241,7 @@ def _wrapped(result: Any, given: Sequence[Any], remake: Callable[[], Any]) -> An
         return result
     for x in given if result.base is not None else ():
         if _owner(plain(x)) is _owner(result):
-            return Workspace(result, x._family, remake) if type(x) is Workspace else result
+            return Workspace(result, x._family, recipe) if type(x) is Workspace else result
     return Workspace(result, _Family(current()), None)
 
 
@@ -243,17 +250,22 @@ def _owner(array: Any) -> Any:
     return array.base if isinstance(array.base, np.ndarray) else array
 
 
+def _is_as_made(view: Workspace) -> bool:
+    """Whether its recipe still gives it. An argument or a `.shape` may have been changed since."""
+    assert view._recipe is not None
+    return bool(view._recipe.repeat(plain).__array_interface__ == view._array.__array_interface__)
+
+
 def _promote(workspace: Workspace) -> None:
-    if workspace._family.scope is not current() or not workspace._family.can_promote:
-        raise Error(FOREIGN_ARRAY)
     root, *views = members = list(workspace._family.members.values())  # views keep the root alive
+    if workspace._family.scope is not current() or not all(map(_is_as_made, views)):
+        raise Error(FOREIGN_ARRAY)
     value, owner = tensor(root._array), weakref.ref(_owner(root._array))
     is_owned = _owner(root._array).flags.owndata
     contiguous = [x._array.flags.c_contiguous for x in members]
-    remakes = [partial(Traced, value, is_array=True), *(view._remake for view in views)]
-    for member, remake, is_contiguous in zip(members, remakes, contiguous, strict=True):
-        assert remake is not None
-        state = vars(remake())
+    for member, is_contiguous in zip(members, contiguous, strict=True):
+        recipe = member._recipe
+        state = vars(Traced(value, is_array=True) if recipe is None else recipe.repeat())
         _set_class(member, Traced)
         vars(member).clear()
         vars(member).update(state)

@@ -27,6 +27,7 @@ from eqsat.frontends.tracer.core.workspace import Table, Workspace, call_method,
 from eqsat.frontends.tracer.following.instrumenting import Hooks, instrumented
 from eqsat.frontends.tracer.following.origins import Origin, origin_of
 from eqsat.frontends.tracer.following.python import REPLACEMENTS
+from eqsat.frontends.tracer.numpy.masks import Picked
 
 # NumPy does not dispatch these on the argument that may be traced.
 _UNDISPATCHED = {
@@ -213,6 +214,8 @@ def _new_ndarray(shape: Any, dtype: Any = float, *args: Any, **kwargs: Any) -> A
 
 def _scalar(kind: Any, /, *args: Any) -> Any:
     """`np.float32(x)` and the like."""
+    if len(args) == 1 and isinstance(args[0], Picked):
+        return args[0].astype(kind)
     if len(args) == 1 and has_traced(args[0]):
         return Traced(traced(args[0], kind).memory.read())
     return forward(kind, args, {})

@@ -107,6 +107,7 @@ _ON_TRACED: dict[Any, Callable[..., Any]] = {
     **{getattr(math, ours): partial(_on_floats, getattr(np, its)) for ours, its in _UFUNCS.items()},
     **{getattr(math, n): partial(_to_integer, getattr(np, n)) for n in ("floor", "ceil", "trunc")},
     **{getattr(math, op): partial(_special, op) for op in ("erf", "erfc", "lgamma")},
+    np.ndenumerate: lambda x: ((at, x[at]) for at in np.ndindex(x.shape)),
     math.log: _logarithm,
     complex: _complex,
 }

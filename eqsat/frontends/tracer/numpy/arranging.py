@@ -12,6 +12,7 @@ from eqsat.frontends.tracer.core.array import Traced
 from eqsat.frontends.tracer.core.dispatch import blank, implements, implements_each
 from eqsat.frontends.tracer.core.memory import Lens
 from eqsat.frontends.tracer.core.operands import for_promotion, promoted, stretched, tensor, traced
+from eqsat.frontends.tracer.core.workspace import Table
 from eqsat.frontends.tracer.trees import leaves
 from eqsat.ir.axes import inverse, replaced
 from eqsat.ir.types import Ints
@@ -42,9 +43,14 @@ def _reshaped_view(a: Traced, shape: Ints) -> Traced:
     return view
 
 
+def _viewable(x: Any) -> Any:
+    """A view of a real array must not outlive a change to it."""
+    return Table(x)[...] if type(x) is np.ndarray else traced(x)
+
+
 @implements_each(np.atleast_1d, np.atleast_2d, np.atleast_3d)
 def _at_least(function: Any, *arrays: Any) -> Any:
-    results = tuple(_with_unit_axes(function, traced(x)) for x in arrays)
+    results = tuple(_with_unit_axes(function, _viewable(x)) for x in arrays)
     return results[0] if len(results) == 1 else results
 
 
@@ -94,7 +100,7 @@ def _broadcast_to(array: Traced, shape: Any) -> Traced:
 @implements(np.broadcast_arrays)
 def _broadcast_arrays(*arrays: Any) -> tuple[Traced, ...]:
     shape = np.broadcast_shapes(*map(np.shape, arrays))
-    return tuple(_broadcast_to(traced(x), shape) for x in arrays)
+    return tuple(_broadcast_to(_viewable(x), shape) for x in arrays)
 
 
 @implements(np.meshgrid)

@@ -20,12 +20,14 @@ from eqsat.frontends.tracer.core.operands import stretched, tensor, traced
 from eqsat.frontends.tracer.numpy.reductions import axes_of
 from eqsat.ir.building.reductions import identity
 
-_UNKNOWN_SIZE = f"the size of x[mask] depends on the data, so {MASK_ADVICE}"
+UNKNOWN_SIZE = f"the size of x[mask] depends on the data, so {MASK_ADVICE}"
 _ALL = slice(None)
 _ELEMENTWISE = {
     *(np.where, np.clip, np.round, np.around, np.real, np.imag, np.angle, np.nan_to_num),
     *(np.isclose, np.sinc, np.astype, np.copy, np.zeros_like, np.ones_like, np.full_like),
 }
+# These are elementwise in the operand at this position, and take the others whole.
+_OVER_ONE_OPERAND = {np.interp: 0, np.digitize: 0, np.isin: 0, np.polyval: 1, np.searchsorted: 1}
 _EXTREMES = {np.max: "maximum", np.amax: "maximum", np.min: "minimum", np.amin: "minimum"}
 _REDUCTIONS = {
     *(np.sum, np.prod, np.mean, np.var, np.std, np.all, np.any, *_EXTREMES),
@@ -61,15 +63,15 @@ class Picked(Symbolic, NDArrayOperatorsMixin):
             if x.axis != self.axis or tensor(x.mask).value != tensor(self.mask).value:
                 raise Error(f"cannot combine what different masks pick; {MASK_ADVICE}")
             return x.values
-        if np.ndim(x) >= -self.axis and np.shape(x)[self.axis] != 1:
-            raise Error(_UNKNOWN_SIZE)
+        if not isinstance(x, type) and np.ndim(x) >= -self.axis and np.shape(x)[self.axis] != 1:
+            raise Error(UNKNOWN_SIZE)
         return x
 
     def _map(self, function: Any, args: Sequence[Any], kwargs: dict[str, Any]) -> Any:
         out = kwargs.pop("out", None) or ()
         targets = out if isinstance(out, tuple) else (out,)
         if not all(isinstance(x, Picked) for x in targets):
-            raise Error(_UNKNOWN_SIZE)
+            raise Error(UNKNOWN_SIZE)
         options = {name: self.aligned(x) for name, x in kwargs.items()}
         for target in targets:
             target.positions_in = None
@@ -84,7 +86,7 @@ class Picked(Symbolic, NDArrayOperatorsMixin):
 
     def _reduce(self, function: Any, a: Any, axis: Any = None, **options: Any) -> Any:
         if a is not self or options.keys() & {"where", "out"}:
-            raise Error(_UNKNOWN_SIZE)
+            raise Error(UNKNOWN_SIZE)
         values = self.values
         with as_errors(function.__name__):
             axes = [each - values.ndim for each in axes_of(values, axis)]
@@ -100,39 +102,49 @@ class Picked(Symbolic, NDArrayOperatorsMixin):
         if self.yields_to((*args, *kwargs.get("out", ()))):
             return NotImplemented
         if method != "__call__" or ufunc.signature is not None:
-            raise Error(_UNKNOWN_SIZE)
+            raise Error(UNKNOWN_SIZE)
         return self._map(ufunc, args, kwargs)
 
     def __array_function__(self, function: Any, types: Any, args: Any, kwargs: Any) -> Any:
         is_elementwise = function in _ELEMENTWISE and "shape" not in kwargs
         if is_elementwise and (function is not np.where or len(args) == 3):
             return self._map(function, args, dict(kwargs))
+        if function in _OVER_ONE_OPERAND and len(args) > (place := _OVER_ONE_OPERAND[function]):
+            values = function(
+                *args[:place], self.aligned(args[place]), *args[place + 1 :], **kwargs
+            )
+            return Picked(values, self.mask, self.axis)
+        if function is np.count_nonzero and len(args) == 1:
+            return np.sum(self != 0, **kwargs)
         if function in _REDUCTIONS and 1 <= len(args) <= 2:
             return self._reduce(function, *args, **kwargs)
-        raise Error(f"cannot trace {function.__name__} here: {_UNKNOWN_SIZE}")
+        raise Error(f"cannot trace {function.__name__} here: {UNKNOWN_SIZE}")
 
     def __getitem__(self, key: Any) -> Any:
         """Only keys that leave the picked axis whole, as in `rows[:, 0]` and `x[:, None]`."""
         first, *rest = key if isinstance(key, tuple) and key else (key,)
         is_whole = self.axis == -self.values.ndim and type(first) is slice and first == _ALL
         if not is_whole or not all(x is None or type(x) in (int, slice) for x in rest):
-            raise Error(_UNKNOWN_SIZE)
+            raise Error(UNKNOWN_SIZE)
         values = self.values[key]
         return Picked(values, self.mask, -values.ndim)
 
     def __getattr__(self, name: str) -> Any:
         if name in ("dtype", "ndim"):
             return getattr(self.values, name)
+        if name == "shape":
+            place, shape = self.axis % self.values.ndim, self.values.shape
+            return (*shape[:place], weakened(self.mask.sum()), *shape[place + 1 :])
         if name in ("real", "imag"):
             return getattr(np, name)(self)
         if name in _METHODS:
             return partial(getattr(np, name), self)
         if name.startswith("_"):
             raise AttributeError(name)
-        raise Error(_UNKNOWN_SIZE)
+        raise Error(UNKNOWN_SIZE)
 
     def _refuse(self, *args: Any, **kwargs: Any) -> NoReturn:
-        raise Error(_UNKNOWN_SIZE)
+        raise Error(UNKNOWN_SIZE)
 
     __array__ = __len__ = __iter__ = __bool__ = __float__ = __index__ = __setitem__ = _refuse
 
@@ -144,7 +156,7 @@ class MaskedKey:
         place, self._mask = next((i, item) for i, item in enumerate(items) if _is_mask(item))
         others = items[:place] + items[place + 1 :]
         if any(isinstance(item, np.ndarray | list | tuple) for item in others):
-            raise Error(_UNKNOWN_SIZE)
+            raise Error(UNKNOWN_SIZE)
         rank = self._mask.ndim
         key = [*items[:place], *[_ALL] * rank, *items[place + 1 :]]
         has_ellipsis = any(item is ... for item in items)
@@ -156,7 +168,7 @@ class MaskedKey:
             first = sum(kept[:place])
         indices = [i for i, item in enumerate(items) if not kept[i] and item is not ...]
         if first and indices[-1] - indices[0] >= len(indices):  # NumPy would move the axis
-            raise Error(_UNKNOWN_SIZE)
+            raise Error(UNKNOWN_SIZE)
         shape = self._view.shape
         if shape[first : first + rank] != self._mask.shape:
             raise Error(f"a mask of shape {self._mask.shape} does not fit shape {x.shape}")
@@ -197,7 +209,7 @@ def _with_masks(items: list[Any]) -> list[Any]:
     origins = [items[place].positions_in or (None, 0) for place in places]
     is_whole = mask is not None and places == list(range(places[0], places[0] + mask.ndim))
     if not is_whole or any(its is not mask or n != axis for axis, (its, n) in enumerate(origins)):
-        raise Error(_UNKNOWN_SIZE)
+        raise Error(UNKNOWN_SIZE)
     return [*items[: places[0]], mask, *items[places[-1] + 1 :]]
 
 

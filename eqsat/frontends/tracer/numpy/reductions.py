@@ -197,10 +197,8 @@ implements(np.nanmin)(partial(_nan_extreme, np.min, math.inf))
 @implements(np.count_nonzero)
 def _count_nonzero(a: Any, axis: Any = None, *, keepdims: bool = False) -> Any:
     count = a.astype(bool).sum(axis, keepdims=keepdims)
-    is_int = (
-        axis is None and not keepdims and isinstance(np.count_nonzero(1), int)
-    )  # before NumPy 2.3
-    return weakened(count) if is_int else count
+    gives_int = isinstance(np.count_nonzero(1), int)  # before NumPy 2.3
+    return weakened(count) if gives_int and axis is None and not keepdims else count
 
 
 @implements(np.ptp)

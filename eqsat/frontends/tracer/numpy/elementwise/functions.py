@@ -9,8 +9,9 @@ import numpy as np
 from eqsat.errors import Error
 from eqsat.frontends.tracer.core.array import Traced, is_weak, weakened
 from eqsat.frontends.tracer.core.dispatch import implements
-from eqsat.frontends.tracer.core.memory import FOREIGN_ARRAY
+from eqsat.frontends.tracer.core.memory import FOREIGN_ARRAY, Lens
 from eqsat.frontends.tracer.core.operands import apply, for_promotion, promoted, tensor, traced
+from eqsat.ir.building.tensor import Tensor
 
 
 @implements(np.where)
@@ -88,7 +89,12 @@ def _imag(val: Any) -> Any:
 
 
 def _part(op: str, z: Traced) -> Traced:
-    return Traced(z.memory.alias(tensor(z).op(op)), z.is_weak, z.is_array)
+    def write(whole: Tensor, part: Tensor) -> Tensor:
+        real, imag = (part if each == op else whole.op(each) for each in ("real", "imag"))
+        return real.op("complex", imag)
+
+    part = z.seen_through(Lens(lambda whole: whole.op(op), write))
+    return weakened(part) if z.is_weak else part
 
 
 @implements(np.angle)
