@@ -102,7 +102,7 @@ def public_fields(record):
         ("python.md", [*eqsat.__all__, *public_fields(Report)]),
         ("limits.md", [*StopReason, *public_fields(eqsat.Limits)]),
         ("rules.md", [*FAMILIES]),
-        ("library.md", [*FUNCTIONS, *(path.name for path in ROOT.glob("rules/*.rules"))]),
+        ("library.md", [*FUNCTIONS, *(path.name for path in ROOT.glob("rules/*/*.rules"))]),
         ("stablehlo.md", [*map(str, DType)]),
         ("cost-models.md", [*COST_MODELS]),
         ("extraction.md", [*METHODS]),

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass, replace
-from functools import cache
+from functools import cache, partial
 from typing import TYPE_CHECKING, TypeVar
 
 from eqsat.cache import cached_stage, caching
@@ -76,7 +76,7 @@ def optimized(module: Module, options: Options) -> Result:
     bodies, report = cached_optimization(b"optimized", bodies, options, outcome)
     pairs = zip(module.functions, bodies, strict=True)
     after = replace(module, functions=tuple(replace(f, body=body) for f, body in pairs))
-    return Result(after, replace(report, _derive=used), lambda: afresh().egraph)
+    return Result(after, replace(report, _derive=_Later(used)), lambda: afresh().egraph)
 
 
 def cached_optimization(
@@ -86,6 +86,19 @@ def cached_optimization(
     if options.cost == "cpu":
         key.append(_processor())
     return cached_stage(key, _referenced(bodies), compute)
+
+
+@dataclass(frozen=True)
+class _Later:
+    """A function of no arguments that pickles as its value, so that a report can be pickled."""
+
+    compute: Callable[[], Mapping[str, int]]
+
+    def __call__(self) -> Mapping[str, int]:
+        return self.compute()
+
+    def __reduce__(self) -> tuple[object, ...]:
+        return partial, (dict, dict(self.compute()))
 
 
 def compiled(body: Region, threads: int) -> Build:

@@ -12,6 +12,7 @@ from typing import Any
 
 from eqsat.dsl.bindings import Bindings, NoMatch, Operation, Undefined, number, number_type
 from eqsat.dsl.functions import truth
+from eqsat.dsl.properties import Fact
 from eqsat.dsl.rewrite import (
     Apply,
     Constant,
@@ -34,12 +35,14 @@ from eqsat.ir.ops.contraction import PRECISION
 from eqsat.ir.types import TensorType, Type, as_tensor
 
 Match = tuple[TensorType | Operation, ...]  # one entry for each of `Rewrite.matched`
+Facts = tuple[tuple[Any, ...], ...]  # the arguments for each of `Rewrite.premises`
 Answer = list[tuple[Operation, Type]]  # one entry for each of `Rewrite.built`
 
 
 class Application(Bindings):
-    def __init__(self, rule: Rule, rewrite: Rewrite) -> None:
+    def __init__(self, rule: Rule, rewrite: Rewrite, facts: Facts = ()) -> None:
         super().__init__(rewrite)
+        self._facts = facts
         self._rule = rule
         self._tests: list[tuple[Expr, Any]] = []
         self._answer: Answer = []
@@ -61,6 +64,25 @@ class Application(Bindings):
                 raise Error(f"rule '{name}' would change a {old} into a {new}", location)
         return self._answer
 
+    def conclusion(self, match: Match) -> Fact | None:
+        """What a `fact` concludes, or None where it does not apply. May raise `Undefined`."""
+        assert self.rewrite.conclusion
+        property, arguments = self.rewrite.conclusion
+        try:
+            self.match(iter(match))
+        except NoMatch:
+            return None
+        except TooLarge as error:
+            raise Undefined(error.message) from None
+        except Error as error:
+            message = f"fact '{self._rule.name}' builds an invalid op: {error.message}"
+            raise Error(message, self._rule.location) from None
+        values = self.value(arguments)
+        for value, bound in zip(values, property.bounds, strict=True):
+            if bound and not (isinstance(value, int | float) and value == value):
+                raise Undefined(f"{arguments.location}: the bound {value!r} is not a number")
+        return Fact(property, values)
+
     def require(self, condition: bool) -> None:
         if not condition:
             raise NoMatch
@@ -68,6 +90,8 @@ class Application(Bindings):
     def match(self, entries: Iterator[TensorType | Operation]) -> list[TensorType]:
         types = [as_tensor(self._match_term(pattern, entries)) for pattern in self.rewrite.lhs]
         self.values["result"] = types[0]
+        for (_, claim), arguments in zip(self.rewrite.premises, self._facts, strict=False):
+            self._match_value(claim.arguments, arguments)
         for name, ops in self.rewrite.families.items():
             self.require(name not in self.values or self.values[name] in ops)
         for clause in self.rewrite.clauses:

@@ -18,6 +18,7 @@ from dataclasses import replace
 from functools import cached_property
 
 from eqsat.dsl.functions import FUNCTIONS
+from eqsat.dsl.properties import Property
 from eqsat.dsl.rewrite import Apply, Arities, Constant, Rewrite, Term, bound_name, subterms
 from eqsat.dsl.scopes import RESERVED, check_scopes
 from eqsat.dsl.spreads import Spreads
@@ -71,6 +72,11 @@ class Direction:
         return frozenset(visit(self.lhs)).difference(self._families)
 
     @property
+    def concluded(self) -> Property | None:
+        """The property that it derives, if it is a fact."""
+        return None if self.rhs.parts else self.lhs.parts[0].head
+
+    @property
     def widest(self) -> int:
         """The most operands that an op of the pattern is written with."""
         calls = (expr for expr in self.lhs.walk() if expr.form is Form.CALL)
@@ -118,11 +124,15 @@ class Direction:
     def _expand(self, lengths: Ints) -> Iterator[Rewrite]:
         expand, reader = self._spreads.expand, TermReader(self._families)
         lhs, rhs = expand(self.lhs, lengths), expand(self.rhs, lengths)
-        clauses = tuple(Clause(c.name, expand(c.value, lengths)) for c in self._clauses)
+        clauses = tuple(replace(c, value=expand(c.value, lengths)) for c in self._clauses)
         patterns = tuple(reader.read(part, pattern=True) for part in lhs.parts)
+        conclusion = None
+        if not rhs.parts:
+            *premises, conclusion = patterns[0].claims
+            patterns = (replace(patterns[0], claims=tuple(premises)),)
         _check_patterns(patterns, lhs, sum(lengths))
         terms = tuple(reader.read(part, pattern=False) for part in rhs.parts)
-        rewrite = Rewrite(patterns, terms, reader.families, clauses)
+        rewrite = Rewrite(patterns, terms, reader.families, clauses, conclusion)
         check_scopes(rewrite, lhs, rhs)
         # An op with `...` is not commuted: the rule itself says where an operand may stand.
         return _commuted(rewrite, lhs, ordered=self._spreads.heads)
@@ -131,8 +141,10 @@ class Direction:
 def _check_patterns(patterns: tuple[Term, ...], lhs: Expr, copies: int) -> None:
     names: set[str | None] = set()
     for pattern, expr in zip(patterns, lhs.parts, strict=True):
-        if not isinstance(pattern, Apply | Constant):
-            raise Error("a pattern must start with an op or 'const'", expr.location)
+        if not (isinstance(pattern, Apply | Constant) or (pattern.claims and len(patterns) == 1)):
+            raise Error(
+                "a pattern must start with an op or 'const', or ask for a fact", expr.location
+            )
         own = set(map(bound_name, subterms(pattern))) - {None}
         if expr is not lhs.parts[0] and not names & own:
             raise Error("this pattern must share a tensor with one before it", expr.location)

@@ -3,39 +3,59 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from fnmatch import fnmatchcase
 from functools import cache
 from importlib.resources import files
 
 from eqsat.cache import cached_value
-from eqsat.dsl.resolve import resolve
+from eqsat.dsl.properties import Property, declared
+from eqsat.dsl.resolve import definition_of, resolve
 from eqsat.dsl.rule import Rule
 from eqsat.dsl.syntax.parser import parse_statements
-from eqsat.dsl.syntax.tree import Clause, Definition, Expr, Form, Include
+from eqsat.dsl.syntax.tree import Clause, Declaration, Definition, Expr, Form, Include, Statement
 from eqsat.errors import Error, Location, Source, suggest
 from eqsat.text import decode, read_source
 
 
 def read_rules(source: Source) -> tuple[Rule, ...]:
-    """The rules of a file and of those that it includes, each file once."""
-    rules = []
+    """The rules and facts of a file and of those that it includes, each file once."""
+    statements: list[Statement] = []
     seen = {os.path.realpath(source.name)}
     pending = parse_statements(source)[::-1]
     while pending:
-        if isinstance(statement := pending.pop(), Definition):
-            rules.append(_checked(statement))
+        if not isinstance(statement := pending.pop(), Include):
+            statements.append(statement)
             continue
         included = _included(statement)
         if (path := os.path.realpath(included.name)) not in seen:
             seen.add(path)
             pending += parse_statements(included)[::-1]
-    return distinct(rules)
+    return distinct(rules_stated(statements))
+
+
+def rules_stated(statements: Sequence[Statement]) -> list[Rule]:
+    """The checked rules of a user's statements, whose own properties hide the default ones."""
+    own = declared((each for each in statements if isinstance(each, Declaration)), False)
+    for property in own.values():
+        definition_of(property).directions[0].check()
+    definitions = [each for each in statements if isinstance(each, Definition)]
+    asks = any(expr.form is Form.FACT for each in definitions for expr in _parts(each))
+    properties = {**(builtin_properties() if asks else {}), **own}
+    return [_checked(definition, properties) for definition in definitions]
+
+
+def _parts(definition: Definition) -> Iterator[Expr]:
+    """Without recursion, since a rule may be nested too deeply."""
+    pending = [definition.lhs]
+    while pending:
+        yield (expr := pending.pop())
+        pending += expr.parts
 
 
 def rules_defined_in(source: Source) -> list[Rule]:
     """The rules of one file, without those that it includes."""
-    return [_checked(each) for each in parse_statements(source) if isinstance(each, Definition)]
+    return rules_stated(parse_statements(source))
 
 
 def _included(include: Include) -> Source:
@@ -47,9 +67,9 @@ def _included(include: Include) -> Source:
         raise Error(error.message, include.location) from None
 
 
-def _checked(definition: Definition) -> Rule:
+def _checked(definition: Definition, properties: Mapping[str, Property]) -> Rule:
     try:
-        rule = resolve(definition)
+        rule = resolve(definition, properties)
         for direction in rule.directions:
             direction.check()
     except RecursionError:
@@ -58,24 +78,35 @@ def _checked(definition: Definition) -> Rule:
 
 
 def builtin_sources() -> list[Source]:
-    paths = [path for path in files("eqsat.rules").iterdir() if path.name.endswith(".rules")]
+    folders = (folder for folder in files("eqsat.rules").iterdir() if folder.is_dir())
+    paths = [path for each in folders for path in each.iterdir() if path.name.endswith(".rules")]
     return [decode(str(path), path.read_bytes()) for path in sorted(paths, key=str)]
 
 
 @cache
-def builtin_rules() -> tuple[Rule, ...]:
-    """The default rules. Their static checks cost as much as parsing, and are left to a test."""
+def _builtin_statements() -> list[Statement]:
     sources = builtin_sources()
     code = ("errors.py", "dsl/syntax/grammar.lark", "dsl/syntax/parser.py", "dsl/syntax/tree.py")
-    statements = cached_value(
+    return cached_value(
         [
             *(files("eqsat").joinpath(path).read_bytes() for path in code),
             *(ascii((source.name, source.text)).encode() for source in sources),
         ],
-        (Clause, Definition, Expr, Form, Location, Source),
+        (Clause, Declaration, Definition, Expr, Form, Location, Source),
         lambda: [statement for source in sources for statement in parse_statements(source)],
     )
-    return distinct(resolve(each) for each in statements if isinstance(each, Definition))
+
+
+@cache
+def builtin_properties() -> Mapping[str, Property]:
+    return declared((each for each in _builtin_statements() if isinstance(each, Declaration)), True)
+
+
+@cache
+def builtin_rules() -> tuple[Rule, ...]:
+    """The default rules. A test makes the checks of `read_rules`, which are as slow as parsing."""
+    definitions = (each for each in _builtin_statements() if isinstance(each, Definition))
+    return distinct(resolve(definition, builtin_properties()) for definition in definitions)
 
 
 def is_builtin(rule: Rule) -> bool:

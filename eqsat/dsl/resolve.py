@@ -3,9 +3,11 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Mapping
+from dataclasses import replace
 
 from eqsat.dsl.direction import Direction
 from eqsat.dsl.functions import FUNCTIONS
+from eqsat.dsl.properties import Property, with_properties
 from eqsat.dsl.rule import Rule
 from eqsat.dsl.scopes import RESERVED
 from eqsat.dsl.syntax.tree import Clause, Definition, Expr, Form
@@ -15,7 +17,8 @@ from eqsat.errors import Error, count
 _MOST_PATTERNS = 4
 
 
-def resolve(definition: Definition) -> Rule:
+def resolve(definition: Definition, properties: Mapping[str, Property]) -> Rule:
+    definition = replace(definition, lhs=with_properties(definition.lhs, properties))
     requirement = definition.requirement
     if requirement and requirement.head != "fast_math":
         raise Error("a rule can require only 'fast_math'", requirement.location)
@@ -30,7 +33,9 @@ def resolve(definition: Definition) -> Rule:
     patterns, terms = definition.lhs.parts, definition.rhs.parts
     if len(patterns) > _MOST_PATTERNS:
         raise Error(f"a rule may have at most {_MOST_PATTERNS} patterns", patterns[-1].location)
-    if len(patterns) != len(terms):
+    if not terms and patterns[0].form is not Form.FACT:
+        raise Error("a fact ends with what it concludes: 'is' and a property", patterns[0].location)
+    if terms and len(patterns) != len(terms):
         message = f"expected {count(len(patterns), 'term')}, one for each pattern, got {len(terms)}"
         raise Error(message, definition.rhs.location)
     clauses = tuple(part for clause in definition.clauses for part in _conjuncts(clause))
@@ -41,13 +46,31 @@ def resolve(definition: Definition) -> Rule:
     )
 
 
+def definition_of(property: Property) -> Rule:
+    """Its declaration in the form of a rule: `SUBJECT is property(parameters) => MEANING`.
+
+    Without a meaning, the right side is the subject.
+    """
+    declaration = property.declaration
+    name, subject, parameters = declaration.name, declaration.subject, declaration.parameters
+    if (variable := _untyped(subject)).form is not Form.NAME:
+        raise Error("a property is about a variable, which may have a type", subject.location)
+    arguments = Expr(Form.LIST, None, tuple(each for _, each in parameters), name.location)
+    sides = (
+        Expr(Form.FACT, property, (subject, arguments), name.location),
+        declaration.meaning or variable,
+    )
+    lhs, rhs = (Expr(Form.LIST, None, (side,), side.location) for side in sides)
+    return Rule(name.head, name.location, False, False, (Direction(lhs, rhs, {}, ()),))
+
+
 def _conjuncts(clause: Clause) -> Iterator[Clause]:
     """Splits `if a and b` into `if a if b`, so that the checker can count the guards that hold."""
     if clause.name or (clause.value.form, clause.value.head) != (Form.OPERATOR, "and"):
         yield clause
     else:
         for part in clause.value.parts:
-            yield from _conjuncts(Clause(None, part))
+            yield from _conjuncts(replace(clause, value=part))
 
 
 def _sides(definition: Definition) -> list[tuple[Expr, Expr]]:

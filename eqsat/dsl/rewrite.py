@@ -5,8 +5,9 @@ from __future__ import annotations
 from collections.abc import Collection, Iterator, Mapping
 from dataclasses import dataclass
 from functools import cached_property
-from typing import TypeAlias
+from typing import NamedTuple, TypeAlias
 
+from eqsat.dsl.properties import Property
 from eqsat.dsl.syntax.tree import Clause, Expr
 from eqsat.ir.types import DType
 
@@ -15,12 +16,20 @@ Arities = Mapping[str, Collection[int]]  # for each op, the numbers of operands 
 _CONSTANT = frozenset(["constant"])
 
 
+class Claim(NamedTuple):
+    """`is property(arguments)`, which a pattern asks for or a fact concludes."""
+
+    property: Property
+    arguments: Expr  # a list
+
+
 @dataclass(frozen=True, kw_only=True)
 class _Annotated:
     """A term's type annotation: the element types and the shape that a pattern requires."""
 
     dtypes: frozenset[DType] | None = None
     shape: Expr | None = None
+    claims: tuple[Claim, ...] = ()
 
 
 @dataclass(frozen=True)
@@ -93,10 +102,16 @@ class Rewrite:
     rhs: tuple[Term, ...]  # one for each of `lhs`
     families: Mapping[str, frozenset[str]]
     clauses: tuple[Clause, ...]
+    conclusion: Claim | None = None  # of a fact, about its one pattern; `rhs` is then empty
 
     @cached_property
     def matched(self) -> tuple[Term, ...]:
         return tuple(subterms(*self.lhs))
+
+    @cached_property
+    def premises(self) -> tuple[tuple[int, Claim], ...]:
+        """The facts that it asks for, each with the position of its term in `matched`."""
+        return tuple((at, claim) for at, term in enumerate(self.matched) for claim in term.claims)
 
     @cached_property
     def built(self) -> tuple[Term, ...]:

@@ -11,7 +11,7 @@ from eqsat.errors import Location
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Rule:
-    """One `rule` of a rule file."""
+    """One `rule` or `fact` of a rule file."""
 
     name: str
     location: Location

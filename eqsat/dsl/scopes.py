@@ -42,6 +42,8 @@ def check_scopes(rewrite: Rewrite, lhs: Expr, rhs: Expr) -> None:
             checker.define(clause.name.head, "a value", clause.name)
     for test in tests:
         checker.check(test)
+    if rewrite.conclusion:
+        checker.check(rewrite.conclusion.arguments)
     for term in rewrite.rhs:
         checker.check_term(term, rhs, operand_roles=("a tensor", "a constant"))
 
@@ -56,6 +58,7 @@ class _NameChecker:
         tests = []
         for term in self.rewrite.matched:
             patterns = [term.shape] if term.shape else []
+            patterns += (claim.arguments for claim in term.claims)
             if name := bound_name(term):
                 self._bind(name, "a constant" if isinstance(term, Constant) else "a tensor")
             if isinstance(term, Apply):
@@ -129,7 +132,7 @@ class _NameChecker:
             self._require(expr.head, expr)
         elif expr.form is Form.CALL:
             _check_call(expr)
-        elif expr.form in (Form.KEYWORD, Form.ANNOTATED, Form.ALIAS) or (
+        elif expr.form in (Form.KEYWORD, Form.ANNOTATED, Form.ALIAS, Form.FACT) or (
             expr.form is Form.OPERATOR and expr.head not in (*OPERATORS, "and", "or")
         ):
             raise Error("this belongs in a tensor term, not in an expression", expr.location)

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Mapping
 from dataclasses import replace
 
-from eqsat.dsl.rewrite import Apply, Constant, Number, Term, Variable
+from eqsat.dsl.rewrite import Apply, Claim, Constant, Number, Term, Variable
 from eqsat.dsl.syntax.tree import Expr, Form
 from eqsat.errors import Error, count, suggest
 from eqsat.ir.ops import ELEMENTWISE, OPS, VIEWS, with_trait
@@ -80,6 +80,11 @@ class TermReader:
                 if not pattern:
                     raise Error("only a pattern can ask for a type", expr.location)
                 return _annotated(self.read(expr.parts[0], pattern=True), kinds, *expr.parts[1:])
+            case Form.FACT, property:
+                if not pattern:
+                    raise Error("only a pattern can ask for a fact", expr.location)
+                term = self.read(expr.parts[0], pattern=True)
+                return replace(term, claims=(*term.claims, Claim(property, expr.parts[1])))
             case Form.ALIAS, name:
                 term = self.read(expr.parts[0], pattern=pattern)
                 if not isinstance(term, Apply) or term.name:

@@ -20,10 +20,11 @@ from eqsat.ir.graph import Region
 from eqsat.ir.snapshot import Snapshot
 from eqsat.ir.verify import verify
 from eqsat.optimizer.answers import Answers
+from eqsat.optimizer.assumptions import about, within
 from eqsat.optimizer.budget import Limits, StopReason
 from eqsat.optimizer.control_flow.simplify import simplified
 from eqsat.optimizer.effort import Hotspots, Patience, most_work
-from eqsat.optimizer.egraph.scheduler import Recipe, Reviewer, Saturation, saturate
+from eqsat.optimizer.egraph.scheduler import Assumptions, Recipe, Reviewer, Saturation, saturate
 from eqsat.optimizer.infinities import multiplies_sum_by_infinity
 from eqsat.optimizer.partition.parts import improved_in_parts, is_large
 from eqsat.optimizer.simplifier import Simplifier
@@ -39,21 +40,23 @@ class Saturations:
         self.fast_math = fast_math
         self.limits = limits
         self.answers = Answers()
-        self._runs: dict[Region, Saturation] = {}
+        self._runs: dict[tuple[Region, Assumptions], Saturation] = {}
 
     def deadline(self) -> float:
         """The `time.monotonic` reading at which work that starts now must stop."""
         seconds = self.limits.seconds
         return math.inf if seconds is None else time.monotonic() + seconds
 
-    def of(self, region: Region, deadline: float, reviewer: Reviewer | None = None) -> Saturation:
-        if (run := self._runs.get(region)) is None:
+    def of(
+        self, region: Region, given: Assumptions, deadline: float, reviewer: Reviewer | None = None
+    ) -> Saturation:
+        if (run := self._runs.get((region, given))) is None:
             start = time.perf_counter()
             work = math.inf if self.limits.is_exhaustive else most_work(region)
-            recipe = Recipe(chained(region), self._rules_for(region), self.limits, work)
+            recipe = Recipe(chained(region), self._rules_for(region), self.limits, work, given)
             run = saturate(recipe, self.answers, deadline, reviewer)
             if run.stop_reason is not StopReason.NO_GAIN:
-                self._runs[region] = run
+                self._runs[region, given] = run
             self.seconds += time.perf_counter() - start
         return run
 
@@ -63,9 +66,9 @@ class Saturations:
             return exact
         return self.rules
 
-    def whole(self, body: Region) -> Snapshot:
+    def whole(self, body: Region, given: Assumptions = ()) -> Snapshot:
         """One e-graph of a body's top level. A partitioned body has to be saturated anew."""
-        return self.of(simplified(body), self.deadline()).snapshot
+        return self.of(simplified(body), given, self.deadline()).snapshot
 
 
 class Extraction(NamedTuple):
@@ -93,14 +96,14 @@ class Optimizer:
         # The large gains, and those that span a whole function, mostly need fast math.
         self._is_frugal = is_selective and not saturations.fast_math
         self._hotspots: Hotspots | None = None
-        self._done: dict[Region, Region] = {}
+        self._done: dict[tuple[Region, Assumptions], Region] = {}
         self._simplified: dict[Region, Region] = {}
 
     @property
     def stop_reason(self) -> StopReason:
         return StopReason.gravest(self._reasons)
 
-    def optimized(self, body: Region) -> Region:
+    def optimized(self, body: Region, given: Assumptions = ()) -> Region:
         """The cheapest equivalent found for a function's body. The passes, in order:
 
         1. Control-flow simplification, with CSE and dead-code elimination. It comes first because
@@ -124,7 +127,7 @@ class Optimizer:
             report_progress("simplifying", 0.0)
             start = simplify(self._with_simplifying_rules(start))
             self._hotspots = Hotspots(start, self._model)
-        result = simplify(self._optimized_region(start))
+        result = simplify(self._optimized_region(start, given))
         report_progress("checking the result", 0.0)
         verify(result)
         return min(result, body, key=self._model.program_cost)
@@ -136,23 +139,26 @@ class Optimizer:
             self._simplified[region] = _with_bodies(outer, inner)
         return self._simplified[region]
 
-    def _optimized_region(self, region: Region) -> Region:
+    def _optimized_region(self, region: Region, given: Assumptions) -> Region:
         """Steps 3 to 6, memoized so that equal bodies are optimized once."""
-        if region not in self._done:
+        if (region, given) not in self._done:
             if self._hotspots and self._hotspots.is_negligible(region):
                 outer = region
             elif is_large(region, self._is_frugal):
-                outer, self.is_cut = improved_in_parts(region, self._saturate_and_extract), True
+                known_about, self.is_cut = partial(about, given=given), True
+                outer = improved_in_parts(region, self._saturate_and_extract, known_about)
             else:
-                outer = self._saturate_and_extract(region)
-            inner = dict.fromkeys(outer.inner_regions(), outer)
-            for number, body in enumerate(inner):
-                with step_of("optimizing loops and branches", number, len(inner)):
-                    inner[body] = self._optimized_region(body)
-            self._done[region] = _with_bodies(outer, inner)
-        return self._done[region]
+                outer = self._saturate_and_extract(region, given)
+            owners = [at for at, node in enumerate(outer.nodes) if node.attrs.regions]
+            nodes = list(outer.nodes)
+            for number, at in enumerate(owners):
+                improve = partial(self._optimized_region, given=within(nodes[at], given))
+                with step_of("optimizing loops and branches", number, len(owners)):
+                    nodes[at] = nodes[at].with_regions(map(improve, nodes[at].attrs.regions))
+            self._done[region, given] = replace(outer, nodes=tuple(nodes)) if owners else outer
+        return self._done[region, given]
 
-    def _saturate_and_extract(self, region: Region) -> Region:
+    def _saturate_and_extract(self, region: Region, given: Assumptions) -> Region:
         """Steps 4 and 5."""
         if self._is_late():
             return region
@@ -161,7 +167,7 @@ class Optimizer:
             self._reasons.add(StopReason.NO_GAIN)
             return region
         patience = Patience(model, self._saturations.fast_math) if hotspots else None
-        run = self._saturations.of(region, self._deadline, patience)
+        run = self._saturations.of(region, given, self._deadline, patience)
         report_progress("extracting", 0.0)
         priced = Priced.of(run.snapshot, self._model)
         solution = self._method.choose(priced, self._deadline, self._is_frugal)

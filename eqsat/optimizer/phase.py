@@ -12,11 +12,14 @@ class Phase(Enum):
 
     FOLD = "fold"  # a constant, from constants: first, lest fast math find another value for it
     COLLAPSE = "collapse"  # a variable, or any other constant
+    ANALYZE = "analyze"  # a fact, so that the rules below see all that is known
     ENRICH = "enrich"  # one op of matched e-classes, so no new e-class
     EXPLORE = "explore"  # anything larger; a step of this phase is a round
 
     @staticmethod
     def of(rewrite: Rewrite) -> Phase:
+        if rewrite.conclusion:
+            return Phase.ANALYZE
         if not any(isinstance(term, Apply) for term in rewrite.rhs):
             is_known = not any(isinstance(term, Variable) for term in rewrite.matched)
             return Phase.FOLD if is_known else Phase.COLLAPSE

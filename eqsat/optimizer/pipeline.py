@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import time
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from functools import partial
 
@@ -16,6 +16,7 @@ from eqsat.extract.models.custom import CustomCost
 from eqsat.garbage import rare_collections
 from eqsat.ir.module import Module
 from eqsat.optimizer.answers import Answers
+from eqsat.optimizer.assumptions import assumed_facts
 from eqsat.optimizer.budget import Limits
 from eqsat.optimizer.driver import Extraction, Optimizer, Saturations
 from eqsat.optimizer.egraph.derivation import rules_used
@@ -31,13 +32,20 @@ def optimize_module(
     extractor: object,
     fast_math: bool,
     limits: Limits,
+    assume: Sequence[tuple[int, str]] = (),
 ) -> Result:
+    """`assume` has facts about the entry function's arguments, each with its position."""
+    rules = list(rules)
     start = time.monotonic()
     model, method = cost_model(cost), extractor_named(extractor)
     saturations = Saturations(rules, fast_math, limits)
     optimizer = Optimizer(saturations, model, method, _may_be_selective(saturations, model))
     before = [function.body for function in module.functions]
-    after = list(map(optimizer.optimized, before))
+    given = assumed_facts(assume, module.entry.body.parameters, rules) if assume else ()
+    after = [
+        optimizer.optimized(function.body, given if given and function is module.entry else ())
+        for function in module.functions
+    ]
     runs = [extraction.run for extraction in optimizer.extractions]
     report = Report(
         stop_reason=optimizer.stop_reason,
@@ -58,7 +66,7 @@ def optimize_module(
     )
     entry = next((f for f in module.functions if f.name == "main"), module.functions[0])
     optimized = replace(module, functions=functions)
-    return Result(optimized, report, partial(saturations.whole, entry.body))
+    return Result(optimized, report, partial(saturations.whole, entry.body, given))
 
 
 def _may_be_selective(saturations: Saturations, model: CostModel) -> bool:

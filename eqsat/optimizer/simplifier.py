@@ -127,12 +127,16 @@ class Simplifier:
 
 def _may_simplify(direction: Direction) -> bool:
     """Judged from its text, which spares expanding most rules."""
+    if not direction.rhs.parts:
+        return False
     left, right = direction.lhs.parts[0], direction.rhs.parts[0]
     is_leaf = right.form in (Form.NAME, Form.VALUE) or right.head == "const"
     return len(direction.lhs.parts) == 1 and (is_leaf or right.head == left.head in VIEWS)
 
 
 def _only_simplifies(rewrite: Rewrite) -> bool:
+    if rewrite.premises:
+        return False
     if (phase := Phase.of(rewrite)) is not Phase.ENRICH:
         return phase is not Phase.EXPLORE
     heads = [term.head for term in (*rewrite.matched, *rewrite.built) if isinstance(term, Apply)]

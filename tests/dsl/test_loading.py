@@ -68,7 +68,7 @@ def test_a_rule_that_is_nested_without_end_is_refused(rules):
 @given(seeds)
 def test_damaged_rules_give_rules_or_an_error_with_a_place(seed):
     rng = random.Random(seed)
-    text = re.sub("#.*", "", rng.choice(builtin_sources()).text)
+    text = re.sub("#.*", "", rng.choice([s for s in builtin_sources() if "\nrule " in s.text]).text)
     tokens = re.findall(r'"\w*"|[\w.]*\d|\w+|\+\+|//|!=|\.\.\.|[<=>]+|\S', text)
     for _ in range(5):
         damaged, at = list(tokens), rng.randrange(len(tokens))

@@ -9,7 +9,7 @@ from typing import Any
 from lark import Lark, Token, v_args
 from lark.visitors import Transformer_NonRecursive
 
-from eqsat.dsl.syntax.tree import Clause, Definition, Expr, Form, Include
+from eqsat.dsl.syntax.tree import Clause, Declaration, Definition, Expr, Form, Include, Statement
 from eqsat.errors import Error, Source
 from eqsat.parsing import locate, run_parser
 
@@ -28,12 +28,12 @@ _HABITS = {
 }
 
 
-def parse_statements(source: Source) -> list[Definition | Include]:
+def parse_statements(source: Source) -> list[Statement]:
     try:
         tree = run_parser(_parser(), source, _TERMINAL_NAMES)
     except Error as error:
         raise _with_advice(error) from None
-    statements: list[Definition | Include] = _TreeBuilder(source).transform(tree)
+    statements: list[Statement] = _TreeBuilder(source).transform(tree)
     return statements
 
 
@@ -63,7 +63,7 @@ class _TreeBuilder(Transformer_NonRecursive[Token, Any]):
     def _expr(self, form: Form, head: Any, token: Token, *parts: Expr) -> Expr:
         return Expr(form, head, parts, locate(self._source, token))
 
-    def start(self, *statements: Definition | Include) -> list[Definition | Include]:
+    def start(self, *statements: Statement) -> list[Statement]:
         return list(statements)
 
     def include(self, path: Token) -> Include:
@@ -84,6 +84,32 @@ class _TreeBuilder(Transformer_NonRecursive[Token, Any]):
         return Definition(
             self.name(name), families or (), required, hiding, lhs, rhs, arrow == "<=>", clauses
         )
+
+    def fact(
+        self, name: Token, families: Any, requirement: Token | None, term: Expr, *clauses: Clause
+    ) -> Definition:
+        required = self.name(requirement) if requirement else None
+        nothing = Expr(Form.LIST, None, (), term.location)
+        sides = self.side(term), nothing
+        return Definition(self.name(name), families or (), required, None, *sides, False, clauses)
+
+    def property(
+        self, name: Token, parameters: Any, subject: Expr, meaning: Expr | None
+    ) -> Declaration:
+        return Declaration(self.name(name), parameters or (), subject, meaning)
+
+    def parameters(self, _: Token, *parameters: Any) -> Any:
+        return parameters
+
+    def parameter(self, first: Token, second: Token | None) -> tuple[Expr | None, Expr]:
+        return (self.name(first), self.name(second)) if second else (None, self.name(first))
+
+    def with_fact(self, term: Expr, name: Token, arguments: Expr | None) -> Expr:
+        arguments = arguments or self._expr(Form.LIST, None, name)
+        return self._expr(Form.FACT, str(name), name, term, arguments)
+
+    def advice(self, value: Expr) -> Clause:
+        return Clause(None, value, is_advice=True)
 
     def families(self, *families: Any) -> Any:
         return families

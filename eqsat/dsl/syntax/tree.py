@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from enum import Enum, auto
-from typing import Any
+from typing import Any, TypeAlias
 
 from eqsat.errors import Location
 
@@ -21,6 +21,7 @@ class Form(Enum):
     KEYWORD = auto()  # the attribute's name, in `name=value`
     ALIAS = auto()  # the name, in `term as name`
     ANNOTATED = auto()  # the element types, in `x: float[m, n]`; its parts are x and any shape
+    FACT = auto()  # the property, in `x is banded(1, 2)`; its parts are x and a list of arguments
     SPREAD = auto()  # `x...`
 
 
@@ -49,6 +50,7 @@ class Clause:
 
     name: Expr | None
     value: Expr
+    is_advice: bool = False  # `pays if`: the rule is true without it, and it only steers the search
 
 
 @dataclass(frozen=True)
@@ -59,6 +61,8 @@ class Include:
 
 @dataclass(frozen=True)
 class Definition:
+    """A rule or a fact. A fact has no right side: its conclusion is the outermost `is`."""
+
     name: Expr
     families: tuple[tuple[Expr, tuple[Expr, ...]], ...]
     requirement: Expr | None
@@ -67,3 +71,16 @@ class Definition:
     rhs: Expr
     bidirectional: bool
     clauses: tuple[Clause, ...]
+
+
+@dataclass(frozen=True)
+class Declaration:
+    """A property, which facts derive and patterns ask for."""
+
+    name: Expr
+    parameters: tuple[tuple[Expr | None, Expr], ...]  # each with its `min` or `max`, if any
+    subject: Expr  # a variable, with the types that can have the property
+    meaning: Expr | None  # a term of booleans, all true where the property holds
+
+
+Statement: TypeAlias = Declaration | Definition | Include

@@ -11,12 +11,13 @@ from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
 from functools import partial
 
 from eqsat.dsl.bindings import Operation
+from eqsat.dsl.properties import Fact
 from eqsat.dsl.rewrite import Apply, Term, Variable, operands_of
 from eqsat.ir.graph import Region
 from eqsat.ir.types import Ints
 from eqsat.optimizer.egraph.encoding import OP_NAMES, EGraph
 from eqsat.optimizer.egraph.labelling import Unlabelled
-from eqsat.optimizer.egraph.matcher import Matcher
+from eqsat.optimizer.egraph.matcher import FactMatcher, Matcher, RuleMatcher
 from eqsat.optimizer.egraph.proofs import Proofs
 from eqsat.optimizer.egraph.scheduler import Saturation, replay
 
@@ -44,6 +45,8 @@ class _Recorder:
         self.proofs = Proofs()
         self._applications: list[tuple[str, Premises]] = []
         self._makers: dict[int, int] = {}  # for a term, the application that first built it
+        self._facts: list[tuple[Fact, int, int]] = []  # each with its term and its application
+        self._supports: dict[int, list[int]] = {}  # for an application, those of its facts
         self._terms: dict[int, int] = {}  # by the handle of an e-class
 
     def add_region(self, region: Region, add: Callable[[Operation, Ints], int]) -> list[int]:
@@ -67,9 +70,12 @@ class _Recorder:
         while goals:
             enode, term = goals.pop()
             makers = [self._makers[enode]] if enode in self._makers else []
-            for application in {*makers, *self.proofs.reasons(enode, term, edges)} - found:
-                found.add(application)
-                goals += self._applications[application][1]
+            pending = [*makers, *self.proofs.reasons(enode, term, edges)]
+            while pending:
+                if (application := pending.pop()) not in found:
+                    found.add(application)
+                    goals += self._applications[application][1]
+                    pending += self._supports[application]
         return [self._applications[application][0] for application in sorted(found)]
 
     def record(self, egraph: EGraph, firing: Sequence[Matcher]) -> None:
@@ -96,6 +102,20 @@ class _Recorder:
                     assert term is not None
                     terms[eclass] = term
 
+    def _sources(self, fact: Fact, term: int) -> set[tuple[int, int]]:
+        """The term and application that first gave `fact`, or each bound of it. None if assumed."""
+        property, oldest = fact.property, self.proofs.oldest
+        alike = [
+            (each.arguments, (other, application))
+            for each, other, application in self._facts
+            if each.property == property
+            and property.key(each.arguments) == property.key(fact.arguments)
+            and oldest(other) == oldest(term)
+        ]
+        places = [at for at, bound in enumerate(property.bounds) if bound]
+        givers = [[s for xs, s in alike if xs[at] == fact.arguments[at]] for at in places]
+        return {sources[0] for sources in givers or [[s for _, s in alike]] if sources}
+
     def _apply(self, egraph: EGraph, matcher: Matcher, key: Ints, eclasses: Ints) -> None:
         pattern, number = matcher.pattern, len(self._applications)
         premises: Premises = []
@@ -110,6 +130,18 @@ class _Recorder:
                 operands = [stack.pop() for _ in operands_of(term)]
                 bound[eclass] = self.match(premises, entry, tuple(reversed(operands)))
             stack.append(bound[eclass])
+        self._supports[number] = []
+        for (at, claim), arguments in zip(
+            matcher.rewrite.premises, matcher.facts(key), strict=True
+        ):
+            subject = bound[pattern.eclasses[at]]
+            for other, application in self._sources(Fact(claim.property, arguments), subject):
+                premises.append((other, subject))
+                self._supports[number].append(application)
+        if isinstance(matcher, FactMatcher):
+            self._facts.append((matcher.conclusions[key], stack[0], number))
+            return
+        assert isinstance(matcher, RuleMatcher)
         named = {name: bound[pattern.query.eclasses[at]] for name, at in pattern.named.items()}
 
         def build(term: Term, operations: Iterator[Operation]) -> int:
@@ -127,7 +159,7 @@ class _Recorder:
 
         operations = (
             Operation(OP_NAMES[op], egraph.attrs.values[attrs])
-            for op, attrs, _ in matcher.answers[key] or ()
+            for op, attrs, _ in matcher.answers[key]
         )
         for left, term in zip(stack, matcher.rewrite.rhs, strict=True):
             self.proofs.union(left, build(term, operations), number)

@@ -8,13 +8,15 @@ from typing import NamedTuple
 from weakref import WeakKeyDictionary
 
 from eqsat.dsl.rewrite import Rewrite, Term, Variable, bound_name, operands_of
+from eqsat.optimizer.egraph.analysis import property_id
 from eqsat.optimizer.egraph.encoding import OP_IDS, words
 from eqsat.optimizer.egraph.match_counts import Outline
 
 
 class Query(NamedTuple):
     facts: tuple[str, ...]
-    key: tuple[str, ...]  # the ops, attributes and types, as `Rewrite.matched` has them
+    key: tuple[str, ...]  # the ops, attributes and types, as `Rewrite.matched` has them, and then
+    # the arguments of each of `Rewrite.premises`
     eclasses: tuple[str, ...]  # the roots, the variables and whatever else has a name
     terms: tuple[frozenset[str] | None, ...]  # the ops of each matched term; None for a variable
 
@@ -48,6 +50,9 @@ class Pattern:
         for term in rewrite.lhs:
             roots.append(self._match(rewrite, term))
             root_nodes += [(len(self.eclasses) - 1, self._last_operands)] * keeps_roots
+        for at, claim in rewrite.premises:
+            row = property_id(claim.property), self._column(), self.eclasses[at]
+            self._facts.append(f"(holds {words(row)})")
         if len(roots) > 1:
             self._keep_near(roots, list(map(rewrite.ops, rewrite.lhs)))
         terms = [None if isinstance(t, Variable) else rewrite.ops(t) for t in rewrite.matched]

@@ -7,17 +7,17 @@ from collections.abc import Collection
 from eqsat.dsl.rewrite import Rewrite
 from eqsat.dsl.rule import Rule
 from eqsat.optimizer.answers import Answers
-from eqsat.optimizer.egraph.encoding import EGraph
-from eqsat.optimizer.egraph.matcher import Matcher
+from eqsat.optimizer.egraph.analysis import Analysis
+from eqsat.optimizer.egraph.matcher import FactMatcher, Matcher, RuleMatcher
 from eqsat.optimizer.egraph.query import Pattern, Query
 from eqsat.optimizer.egraph.search import Search, Searches
 
 
 class RewriteSet:
-    def __init__(self, egraph: EGraph, searches: Searches) -> None:
+    def __init__(self, analysis: Analysis, searches: Searches) -> None:
         self.matchers: list[Matcher] = []
         self.by_search: dict[Search, list[Matcher]] = {}
-        self._egraph = egraph
+        self._analysis = analysis
         self._searches = searches
         self._by_query: dict[Query, Search] = {}
         self._ruleset = searches.ruleset()
@@ -26,7 +26,8 @@ class RewriteSet:
         if (search := self._by_query.get(pattern.query)) is None:
             search = self._by_query[pattern.query] = self._searches.new(pattern)
             self._searches.enlist(search, self._ruleset)
-        self.matchers.append(Matcher(self._egraph, rule, rewrite, pattern, search))
+        kind = FactMatcher if rewrite.conclusion else RuleMatcher
+        self.matchers.append(kind(self._analysis, rule, rewrite, pattern, search))
         self.by_search.setdefault(search, []).append(self.matchers[-1])
 
     def widths(self) -> dict[Search, int]:

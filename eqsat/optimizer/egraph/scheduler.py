@@ -18,20 +18,20 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import NamedTuple, TypeVar
 
-from eqsat.dsl.rewrite import Rewrite
+from eqsat.dsl.properties import Fact
 from eqsat.dsl.rule import Rule
 from eqsat.ir.graph import Region
 from eqsat.ir.snapshot import Snapshot
 from eqsat.optimizer.answers import Answers
 from eqsat.optimizer.budget import Limits, StopReason
-from eqsat.optimizer.egraph.adjacency import Adjacency
+from eqsat.optimizer.egraph.analysis import Analysis
 from eqsat.optimizer.egraph.encoding import EGraph
 from eqsat.optimizer.egraph.engine import Engine
 from eqsat.optimizer.egraph.match_counts import MatchCounts
 from eqsat.optimizer.egraph.matcher import Matcher
-from eqsat.optimizer.egraph.query import Pattern, pattern_of
 from eqsat.optimizer.egraph.rewrite_set import RewriteSet
 from eqsat.optimizer.egraph.search import Search, Searches
+from eqsat.optimizer.egraph.waking import Sleepers
 from eqsat.optimizer.phase import Phase
 from eqsat.progress import report_progress
 
@@ -40,6 +40,7 @@ _NODES_PER_OP = 30
 _MATCH_WORDS_PER_NODE = 300
 _SEARCHES_PER_NODE = 3
 _LEAST_PACE = 400
+_BASE_ANALYSIS_STEPS = 200
 _FIRST_COUNT, _COUNT_INTERVAL = 128, 1.5
 # Work is counted in units of about a microsecond, from figures that no order of rules changes.
 _WORK_PER_STEP = 1500
@@ -52,6 +53,9 @@ _WORK_PER_MATCH_WORD = 2
 T = TypeVar("T")
 
 
+Assumptions = tuple[tuple[int, Fact], ...]  # each with the position of its value
+
+
 class Recipe(NamedTuple):
     """All that the e-graph after some number of steps depends on."""
 
@@ -59,6 +63,7 @@ class Recipe(NamedTuple):
     rules: Sequence[Rule]
     limits: Limits
     most_work: float = math.inf
+    given: Assumptions = ()
 
 
 Observer = Callable[[EGraph, Sequence[Matcher]], None]  # sees the rewrites that are about to fire
@@ -106,10 +111,14 @@ class _Run:
     def __init__(
         self, engine: Engine, recipe: Recipe, answers: Answers, observer: Observer | None = None
     ) -> None:
-        region, self.rules, limits, self.most_work = self.recipe = recipe
+        region, rules, limits, self.most_work, given = self.recipe = recipe
         self.answers = answers
         self.observer = observer
         self.egraph = EGraph(engine, region)
+        self.analysis = Analysis(self.egraph)
+        for parameter, fact in given:
+            self.analysis.add(parameter, fact)
+        self.analysis.commit()
         self.round_limit = limits.rounds
         default_nodes = _BASE_NODES + _NODES_PER_OP * len(region.nodes)
         self.node_limit = default_nodes if limits.nodes is None else limits.nodes
@@ -118,13 +127,10 @@ class _Run:
             self.most_work / _WORK_PER_MATCH_WORD,
         )
         self.nodes_to_search = _SEARCHES_PER_NODE * max(self.node_limit, default_nodes)
-        self.rounds = self.steps = self.work_of_steps = 0
+        self.rounds = self.steps = self.analysis_steps = self.work_of_steps = 0
         searches = Searches(self.egraph)
-        self.phases = {phase: RewriteSet(self.egraph, searches) for phase in Phase}
-        self.known: set[Rewrite] = set()
-        self.asleep: list[tuple[Rule, Rewrite, Pattern]] = []
-        self.arities: Mapping[str, set[int]] = {}
-        self.edges: object = None
+        self.phases = {phase: RewriteSet(self.analysis, searches) for phase in Phase}
+        self.sleepers = Sleepers(rules, self.analysis)
         self.next_count: float = _FIRST_COUNT
 
     def until_stopped(self, deadline: float, reviewer: Reviewer | None) -> StopReason:
@@ -164,7 +170,8 @@ class _Run:
     def step(self, reviewer: Reviewer | None = None) -> StopReason | None:
         if (work := self.work) > self.most_work:
             return StopReason.NODE_LIMIT
-        self._wake_rewrites()
+        for sleeper in self.sleepers.woken():
+            self.phases[Phase.of(sleeper.rewrite)].add(*sleeper)
         nodes, eclasses = len(self.egraph.enodes), len(self.egraph.handles)
         self._give_up_searches(crowding=(nodes - eclasses) * nodes / max(1, eclasses))
         room = max(0, min(self.node_limit - nodes, (self.most_work - work) / _WORK_PER_NEW_NODE))
@@ -177,6 +184,9 @@ class _Run:
                 self.nodes_to_search -= nodes
                 if reviewer and not reviewer(work, self.egraph.snapshot):
                     return StopReason.NO_GAIN
+            if phase is Phase.ANALYZE and self.analysis_steps > _BASE_ANALYSIS_STEPS + 2 * nodes:
+                reason = StopReason.NODE_LIMIT  # only a wrong fact tightens a bound for ever
+                continue
             if not (demands := rewrites.demands(self.answers)):
                 continue
             if phase is Phase.EXPLORE and self.rounds >= self.round_limit:
@@ -186,32 +196,10 @@ class _Run:
             if admitted := _within_budget(demands, paced) or _within_budget(demands, room):
                 self._fire(admitted)
                 self.rounds += phase is Phase.EXPLORE
+                self.analysis_steps += phase is Phase.ANALYZE
                 return StopReason.CONFLICT if self.egraph.has_conflict else None
             reason = StopReason.NODE_LIMIT
         return reason
-
-    def _wake_rewrites(self) -> None:
-        """Compiles the rewrites whose ops the e-graph has, each reading the next as they must."""
-        adjacency = Adjacency(self.egraph)
-        if adjacency.edges == self.edges:
-            return
-        self.edges = adjacency.edges
-        if (arities := adjacency.arities) != self.arities:
-            self.arities = arities
-            for rule in self.rules:
-                for direction in rule.directions:
-                    for rewrite in direction.rewrites(arities):
-                        if rewrite not in self.known and rewrite.may_match(arities):
-                            self.known.add(rewrite)
-                            self.asleep.append(
-                                (rule, rewrite, pattern_of(rewrite, rule.supersedes))
-                            )
-        sleepers, self.asleep = self.asleep, []
-        for rule, rewrite, pattern in sleepers:
-            if all(map(adjacency.roots, pattern.outlines)):
-                self.phases[Phase.of(rewrite)].add(rule, rewrite, pattern)
-            else:
-                self.asleep.append((rule, rewrite, pattern))
 
     def _give_up_searches(self, crowding: float) -> None:
         """Matches multiply only as e-classes gain e-nodes, so they are counted as that goes on."""
@@ -238,13 +226,17 @@ class _Run:
         if self.observer:
             self.observer(egraph, admitted)
         superseded = [each for matcher in admitted for each in matcher.fire()]
+        for matcher in admitted:
+            matcher.applied, matcher.pending = matcher.applied + len(matcher.pending), set()
         egraph.commit()
         for old, new in superseded:
             if new is None or egraph.canonical(old) != egraph.canonical(new):
                 egraph.hide(old)
         egraph.commit()
+        self.analysis.commit()
         self.steps += 1
-        self.work_of_steps += _WORK_PER_STEP + _WORK_PER_NODE_READ * len(egraph.enodes)
+        work = _WORK_PER_STEP + _WORK_PER_NODE_READ * len(egraph.enodes)
+        self.work_of_steps += work // 3 if admitted[0].rewrite.conclusion else work
 
 
 def _within_budget(demands: Mapping[T, float], room: float) -> list[T]:

@@ -13,7 +13,8 @@ Values from earlier parts are parameters, so a model's equal layers give equal p
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Hashable, Iterable, Sequence
+from typing import TypeVar
 
 from eqsat.ir.builder import Builder
 from eqsat.ir.graph import Node, Region
@@ -32,26 +33,35 @@ _LEAST_OVERLAP, _MOST_OVERLAP = 8, 24
 
 _PARTS_BEFORE_A_REPEAT = 3
 
+Known = TypeVar("Known", bound=Hashable)
+
 
 def is_large(region: Region, is_frugal: bool = False) -> bool:
     largest = _LARGEST_FRUGAL_WHOLE if is_frugal else _LARGEST_WHOLE
     return len(region.nodes) - len(region.parameters) > largest
 
 
-def improved_in_parts(region: Region, improve: Callable[[Region], Region]) -> Region:
-    """The region with `improve` applied to each part, and called once for each distinct one."""
+def improved_in_parts(
+    region: Region,
+    improve: Callable[[Region, Known], Region],
+    known_about: Callable[[Sequence[int]], Known],
+) -> Region:
+    """The region with `improve` applied to each part, and called once for each distinct one.
+
+    `known_about` is given a part's inputs, among which a parameter of the region has its position.
+    """
     source = Skeleton(region, pinned=set(region.results))
     stitcher = _Stitcher(region, source)
-    solved: dict[Region, tuple[Region, Skeleton]] = {}
+    solved: dict[tuple[Region, Known], tuple[Region, Skeleton]] = {}
     start = 0
     while start < len(source.steps):
         stop = _next_cut(source, start, len(solved))
         part, inputs = stitcher.take(start, stop)
-        if part not in solved:
+        if (key := (part, known_about(inputs))) not in solved:
             with step_of("optimizing", start, len(source.steps)):
-                solved[part] = (better := improve(part)), Skeleton(better)
+                solved[key] = (better := improve(*key)), Skeleton(better)
         report_progress("optimizing", stop / len(source.steps))
-        stitcher.put(*solved[part], inputs)
+        stitcher.put(*solved[key], inputs)
         start = stop
     return stitcher.finish()
 

@@ -45,7 +45,9 @@ class TestWithCutsEverywhere:
     @given(seeds)
     def test_parts_that_stay_as_they_are_make_the_same_program(self, seed):
         module, arguments = random_program(seed, steps=25)
-        joined = parts.improved_in_parts(module.entry.body, lambda part: verify(part) or part)
+        joined = parts.improved_in_parts(
+            module.entry.body, lambda part, _: verify(part) or part, lambda _: ()
+        )
         verify(joined)
         assert joined.op_count <= module.entry.body.op_count
         want = eqsat.interpret(module, *arguments)
@@ -111,7 +113,9 @@ def test_a_rule_joins_a_value_and_its_only_reader_however_far_apart_they_are():
 
 def seen_parts(module):
     seen = []
-    parts.improved_in_parts(module.entry.body, lambda part: seen.append(part) or part)
+    parts.improved_in_parts(
+        module.entry.body, lambda part, _: seen.append(part) or part, lambda _: ()
+    )
     return seen
 
 
