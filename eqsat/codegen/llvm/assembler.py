@@ -28,12 +28,15 @@ class Assembly:
         self.kernels: set[str] = set()  # the functions that take a table of constants
         self._names: dict[str, str] = {}
         self._shared: set[str] = set()
+        self._merging_freely: set[str] = set()
 
     def define(self, function: Function, stem: str) -> str:
         """Adds `function` and returns its name. Equal functions are compiled once."""
         name = self._names.setdefault(function.text(), f"{stem}.{len(self._names)}")
         if function.is_kernel:
             self.kernels.add(name)
+        if function.merges_freely:
+            self._merging_freely.add(name)
         return name
 
     def define_shared(self, name: str, write: Callable[[], Function]) -> str:
@@ -44,11 +47,11 @@ class Assembly:
         return name
 
     def __str__(self) -> str:
-        return self._module(merged(self._names), self.declarations.values())
+        return self._module(merged(self._names, self._merging_freely), self.declarations.values())
 
     def modules(self, wanted: int) -> list[str]:
         """About `wanted` modules, or more if those would be large, and then the shared ones."""
-        definitions = merged(self._names)
+        definitions = merged(self._names, self._merging_freely)
         own = [each for each in definitions if each.name not in self._shared]
         share = sum(len(each.text) for each in own) // wanted
         share = max(_SMALLEST_MODULE, min(_LARGEST_MODULE, share))
@@ -105,6 +108,7 @@ class Function(Emitter):
         self.assembly = assembly
         self.is_kernel = is_kernel
         self.is_optimized = True
+        self.merges_freely = False  # its inner loops use few of its constants
         self._parameters = [f"ptr {TABLE}"] if is_kernel else []
         self._allocations: list[str] = []
 

@@ -7,7 +7,7 @@ first argument. So x[0:8] + y and x[8:16] + y, and the steps of any unrolled loo
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Container, Iterator, Mapping, Sequence
 from typing import NamedTuple
 
 TABLE = "%constants"
@@ -49,14 +49,17 @@ class _Source(NamedTuple):
         return list(zip(self.pieces[1::3], self.pieces[2::3], strict=True))
 
 
-def merged(functions: Mapping[str, str]) -> list[Definition]:
-    """The definitions that are left of `functions`, which maps each text to its name."""
+def merged(functions: Mapping[str, str], freely: Container[str] = ()) -> list[Definition]:
+    """The definitions that are left of `functions`, which maps each text to its name.
+
+    Those named in `freely` merge however many of their constants differ.
+    """
     alike: dict[object, list[_Source]] = {}
     for text, name in functions.items():
         pieces = text.split(_MARK)
         key = (*pieces[::3], *pieces[1::3]) if TABLE in pieces[0] else name
         alike.setdefault(key, []).append(_Source(name, pieces))
-    groups = [group for sources in alike.values() for group in _worth_merging(sources)]
+    groups = [group for sources in alike.values() for group in _worth_merging(sources, freely)]
     symbols = {}
     for group in groups:
         for source in group:
@@ -66,7 +69,9 @@ def merged(functions: Mapping[str, str]) -> list[Definition]:
     return [definition for group in groups for definition in _definitions(group, symbols)]
 
 
-def _worth_merging(sources: list[_Source]) -> list[list[_Source]]:
+def _worth_merging(sources: list[_Source], freely: Container[str]) -> list[list[_Source]]:
+    if len(sources) == 1 or sources[0].name in freely:
+        return [sources]
     columns = set(zip(*(source.constants for source in sources), strict=True))
     varying = sum(len(set(column)) > 1 for column in columns)
     is_worth = varying <= _CONSTANTS_PER_MERGE * (len(sources) - 1)

@@ -45,7 +45,8 @@ def _last_width(loop: Loop) -> int:
 class _Gemm:
     def __init__(self, job: Job, dot: Node, shape: DotShape) -> None:
         dtype = self.dtype = dot.tensor.dtype
-        self.frame = Frame(job)
+        self.frame, epilogue = Frame(job), Frame(job)
+        self.frame.merges_freely = epilogue.merges_freely = True
         axes = self.batch, self.m, self.n, self.k = tuple(map(Var, "bmnk", shape.sizes))
         groups = shape.batch, shape.rows, shape.columns, shape.contracted
         positions = dot_positions(dot.attrs, *map(unflatten, map(Index.of, axes), groups))
@@ -71,7 +72,7 @@ class _Gemm:
         b_size = plan.block_panels * self.panel_stride if plan.b_stride is None else 0
         self.packed_b, self.packed_a = self.c + c_size, self.c + c_size + b_size
         self.scratch_bytes = (c_size + b_size + plan.slabs.width * GEMM_TILE_ROWS) * dtype.bytes
-        self.finish = self._define_epilogue(Frame(job))
+        self.finish = self._define_epilogue(epilogue)
 
     def _block(self, frame: Frame) -> tuple[Point, Bounds, Bounds]:
         """The batch index, and the ranges of strips and panels, of this task's block."""
