@@ -25,6 +25,7 @@ if TYPE_CHECKING:
     from eqsat.frontends.loading import Document
 
 _VARIADIC = (Parameter.VAR_POSITIONAL, Parameter.VAR_KEYWORD)
+_PLACEHOLDERS = ("None", "-1", "*")  # some exporters give such a name to every open size
 
 
 class Call(NamedTuple):
@@ -66,7 +67,9 @@ def _check_shapes(inputs: Sequence[Port], shapes: Sequence[Ints]) -> None:
     for port, shape in zip(inputs, shapes, strict=True):
         port.check(shape)
         for name, size in zip(port.shape or (), shape, strict=False):
-            if isinstance(name, str) and bound.setdefault(name, (size, port.name))[0] != size:
+            if not isinstance(name, str) or name in _PLACEHOLDERS:
+                continue
+            if bound.setdefault(name, (size, port.name))[0] != size:
                 earlier, owner = bound[name]
                 raise Error(f"{name} is {earlier} in '{owner}' but {size} in '{port.name}'")
 
