@@ -98,6 +98,13 @@ def test_jax_gives_names_to_arguments_results_and_sizes():
     assert program(**{"p['w']": np.ones((3, 3), "f")}).sum() == 9
 
 
+def test_a_named_location_names_an_argument():
+    module = eqsat.parse("""
+        func.func @main(%arg0: tensor<f32> loc("x"), %arg1: tensor<f32> loc("y"))
+        -> tensor<f32> { return %arg1 : tensor<f32> loc("z") }""")
+    assert eqsat.compile(module, optimize=False)(y=2.0, x=1.0) == 2
+
+
 @pytest.mark.parametrize("is_open", [False, True])
 def test_wrong_names_are_explained(is_open):
     source = MLIR.encode() if is_open else eqsat.parse(MLIR, shapes=[(2, 128), (2, 96)])

@@ -12,11 +12,23 @@ from eqsat.ir.ports import Port
 from eqsat.ir.sizes import Dims
 from eqsat.mlir.read import symbolic
 from eqsat.mlir.syntax.attributes import unquote
-from eqsat.mlir.syntax.tree import Operation
+from eqsat.mlir.syntax.tree import Block, Operation, position
 from eqsat.mlir.syntax.types import Leaf, Written
 
 _JAX_NAMES = {"arg_attrs": "jax.arg_info", "res_attrs": "jax.result_info"}
 _OUTER_COMMA = re.compile(r",(?![^(]*\))")
+_NAMED_LOCATION = re.compile(r'%(arg[0-9]+):[^%]*?\bloc\("([^"\\]+)"\)')
+
+
+def written_names(block: Block, text: str) -> list[str]:
+    """The arguments' names without `%`, or those of their locations, which JAX's debug info has."""
+    names = [token[1:] for token, _ in block.arguments]
+    if not (names and block.operations):
+        return names
+    start, end = position(block.arguments[0][0]), block.operations[0].start
+    located = dict(_NAMED_LOCATION.findall(text, start, end))
+    is_complete = list(located) == names and len(set(located.values())) == len(names)
+    return list(located.values()) if is_complete else names
 
 
 def port_names(

@@ -21,7 +21,7 @@ from eqsat.ir.types import OpaqueType
 from eqsat.mlir.read.arguments import bind_arguments, symbolic_specifications
 from eqsat.mlir.read.dialects import STABLEHLO, Dialects
 from eqsat.mlir.read.functions import Functions
-from eqsat.mlir.read.ports import declared_ports, port_names
+from eqsat.mlir.read.ports import declared_ports, port_names, written_names
 from eqsat.mlir.read.units import carried_attributes, split_units
 from eqsat.mlir.syntax import attributes as read
 from eqsat.mlir.syntax.abridged import Abridged, abridge
@@ -103,7 +103,9 @@ def _function(functions: Functions, name: str, sizes: Sizes) -> Function:
     is_dynamic = name in functions.dynamic
     text = functions.unit.text[definition.start : definition.end] if is_dynamic else ""
     declared: list[Leaf] = leaves(results)
-    inputs = port_names(definition, "arg_attrs", arguments, [t[1:] for t, _ in block.arguments])
+    inputs = port_names(
+        definition, "arg_attrs", arguments, written_names(block, functions.unit.text)
+    )
     outputs = port_names(definition, "res_attrs", results)
     specifications = symbolic_specifications(named, text)
     if is_dynamic and (sizes.declared is None or name == "main"):
