@@ -35,7 +35,7 @@ def step_count(node: Node, operand_types: Sequence[Type]) -> float:
             return result.size * math.prod(kernel.shape[axis] for axis in attrs["rhs_axes"][1:])
         case op if op in LINEAR_ALGEBRA:
             return matrix_steps(op, operands, attrs)
-        case "lapack" | "small_matrices":
+        case "lapack" | "small_matrices" | "fourier":
             return float(attrs["steps"])
         case "reduce" | "reduce_with" | "cumulate":
             return first.size

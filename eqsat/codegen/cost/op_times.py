@@ -41,7 +41,7 @@ _F64_OPS = dict.fromkeys(
     ["sin", "cos", "tan", "erf", "erfc", "erf_inv", "power", "lgamma"], LIBRARY_CALL
 )
 _INTEGER_OPS = {"divide": SCALAR_OP, "remainder": SCALAR_OP, "power": SCALAR_OP}
-_STEPS = {"convolution": GEMM_FMA, "fft": 0.2}
+_STEPS = {"convolution": GEMM_FMA, "fft": 0.03, "fourier": 0.025}
 _SPECTRAL = ("eigh", "eigvalsh", "svd", "svdvals")  # much of their work is bound by memory
 _HALF_SPEED_ORDER = 100  # of a matrix that is factorized at half the speed of a GEMM
 

@@ -10,6 +10,7 @@ from collections.abc import Collection
 
 from eqsat.codegen.kernels import boxes
 from eqsat.codegen.kernels.fold import emit_fold
+from eqsat.codegen.kernels.fourier import emit_fourier
 from eqsat.codegen.kernels.gemm.kernel import emit_gemm
 from eqsat.codegen.kernels.lapack import emit_lapack
 from eqsat.codegen.kernels.pointwise import emit_whole
@@ -41,6 +42,8 @@ def emit_kernel(job: Job, in_place: Collection[int] = ()) -> list[Launch]:
             return [emit_top_k(job)]
         case "small_matrices":
             return [emit_small_matrices(job)]
+        case "fourier":
+            return [emit_fourier(job)]
         case "lapack":
             return copies + emit_lapack(job)
         case "sort":

@@ -6,6 +6,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from typing import TypeAlias
 
 from eqsat.codegen.lowering.complex_math import COMPLEX_ELEMENTWISE, Pair
+from eqsat.codegen.lowering.fourier import interleaved_transform
 from eqsat.codegen.lowering.special_cases import combiner_body
 from eqsat.ir.builder import Builder
 from eqsat.ir.building.tensor import Tensor, stack
@@ -40,7 +41,9 @@ def _unpacked(x: Tensor) -> Value:
 def _packed(x: Value) -> Tensor:
     if isinstance(x, Tensor):
         return x
-    parts = stack([part.reshape(part.type.size) for part in _flat([x])], 1)
+    parts = interleaved_transform(x.real, x.imag) or stack(
+        [part.reshape(part.type.size) for part in _flat([x])], 1
+    )
     return parts.op("alias", shape=x.real.shape, dtype=x.real.dtype.complex)
 
 

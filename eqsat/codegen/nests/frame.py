@@ -155,6 +155,9 @@ class Frame(Function):
         if index.stride(point.lane) == -1:
             last = base + self.offset(index.substitute({point.lane: Index(point.lanes - 1)}))
             return last.load(point.lanes).shuffle(range(point.lanes)[::-1])
+        if index.stride(point.lane) == 2:  # as in the parts of complex numbers
+            first = base + self.offset(index.substitute({point.lane: Index()}))
+            return first.load_alternate(point.lanes)
         pointers = self._lane_pointers(base, index, point)
         if len(pointers) > 1:
             return vector_of([pointer.load() for pointer in pointers])

@@ -62,7 +62,7 @@ def _side(lanes: int, *axes: Var) -> int:
     return min(lanes, 1 << min(axis.extent for axis in axes).bit_length() - 1)
 
 
-def _transposed(vectors: list[Value]) -> list[Value]:
+def transposed(vectors: list[Value]) -> list[Value]:
     """The transpose of n vectors of n lanes, by log2(n) perfect shuffles."""
     half = len(vectors) // 2
     for _ in range(half.bit_length()):
@@ -95,7 +95,7 @@ def row_points(frame: Frame, formula: Formula, tile: Point) -> Iterator[Point]:
         with frame.loop(0, tile.lanes // rows) as square:
             source, target = first + square * (rows * stride), staged[number] + square * rows
             columns = [(source + lane * stride).load(rows) for lane in range(rows)]
-            for row, vector in enumerate(_transposed(columns)):
+            for row, vector in enumerate(transposed(columns)):
                 (target + row * tile.lanes).store(vector)
     with frame.loop(0, rows) as current:
         point = tile.pinned(tile.row, frame.counter(current, rows))

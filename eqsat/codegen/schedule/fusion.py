@@ -31,6 +31,7 @@ STANDALONE = frozenset(
         "cumulate",
         "sort",
         "top_k",
+        "fourier",
         "small_matrices",
         "lapack",
     ]

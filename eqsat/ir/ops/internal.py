@@ -75,6 +75,7 @@ OPS = [
     _op("cumulate", None, _cumulate, integer("axis"), REGIONS),
     _op("alias", 1, _alias, integers("shape"), element_type("dtype")),
     _op("complex_function", None, _complex_function, _FUNCTION, integer("part")),
+    _op("fourier", None, _matrix_kernel, *_ROUTINE),
     _op("small_matrices", None, _matrix_kernel, *_ROUTINE),
     _op("lapack", None, _matrix_kernel, *_ROUTINE, integer("updated")),
 ]

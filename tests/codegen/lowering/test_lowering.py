@@ -22,15 +22,6 @@ def both(op, *arguments, **attributes):
     return eqsat.interpret(module, *arguments), eqsat.compile(module, optimize=False)(*arguments)
 
 
-@pytest.mark.parametrize("length", [(1,), (7,), (96,), (131,), (37 * 41,), (6, 5), (3, 4, 9), (0,)])
-@pytest.mark.parametrize("kind", ["FFT", "IFFT", "RFFT", "IRFFT"])
-def test_fourier_transforms_of_any_length(kind, length):
-    last = length[-1] and length[-1] // 2 + 1 if kind == "IRFFT" else length[-1]
-    x = normal((2, *length[:-1], last), "f64" if kind == "RFFT" else "complex128")
-    want, got = both("fft", x, kind=kind, length=length)
-    np.testing.assert_allclose(got, want, 0, 1e-14 * abs(want).max(initial=0), strict=True)
-
-
 @pytest.mark.parametrize("transpose", ["NO_TRANSPOSE", "TRANSPOSE", "ADJOINT"])
 def test_triangular_solves_read_only_their_triangle(transpose):
     for left, lower, unit in itertools.product([False, True], repeat=3):

@@ -1,0 +1,192 @@
+"""Lowers a Fourier transform to `fourier` kernels, each along one axis.
+
+A kernel takes lengths that fit the cache and have no large prime factor, and needs a batch to fill
+its vector lanes. Other transforms are reduced to those. Tensors here are [outer, length, inner].
+"""
+
+from __future__ import annotations
+
+import math
+from functools import lru_cache
+
+import numpy as np
+
+from eqsat.codegen.lowering.fourier import plan
+from eqsat.codegen.machine import FFT_LONGEST, LANES
+from eqsat.ir.building.tensor import Tensor
+from eqsat.ir.graph import Attrs
+from eqsat.ir.literal import Literal
+from eqsat.ir.types import Array, DType, Ints, TensorType
+
+_SHORTEST_SPLIT = 64  # a shorter transform is not worth splitting for the sake of full vectors
+_FEWEST_COLUMNS = 4
+
+
+def fft(x: Tensor, kind: str, length: Ints) -> Tensor:
+    n, is_inverse = length[-1], kind.startswith("I")
+    kept = n and n // 2 + 1 if kind == "RFFT" else n
+    shape, dtype = (*x.shape[:-1], kept), x.dtype.real if kind == "IRFFT" else x.dtype.complex
+    if not x.type.size:
+        return x.full(0, shape, dtype)
+    rows = math.prod(shape[:-1])
+
+    def along_leading_axes(x: Tensor) -> Tensor:
+        inner = x.type.size // rows
+        for extent in reversed(length[:-1]):
+            x = x.reshape(x.type.size // (extent * inner), extent, inner)
+            x = _complex(x, is_inverse, 1 / extent if is_inverse else 1)
+            inner *= extent
+        return x
+
+    if kind == "IRFFT":
+        return _to_real(along_leading_axes(x).reshape(rows, x.shape[-1], 1), n).reshape(*shape)
+    x = x.reshape(rows, n, 1)
+    x = _from_real(x) if kind == "RFFT" else _complex(x, is_inverse, 1 / n if is_inverse else 1)
+    return along_leading_axes(x).reshape(*shape)
+
+
+def interleaved_transform(real: Tensor, imag: Tensor) -> Tensor | None:
+    """If these are the results of one kernel, that kernel with them interleaved in one result."""
+    nodes, sources = real.builder.nodes, []
+    for part, x in enumerate((real, imag)):
+        node = nodes[x.value]
+        while node.op == "reshape":
+            node = nodes[node.operands[0]]
+        if node.op != "project" or node.attrs["index"] != part:
+            return None
+        sources.append(node.operands[0])
+    kernel = nodes[sources[0]]
+    if kernel.op != "fourier" or sources[0] != sources[1]:
+        return None
+    first, *others = real.siblings(kernel.operands)
+    outputs = (real.type.with_shape((real.type.size, 2)),)
+    return first.op("fourier", *others, **dict(kernel.attrs) | {"outputs": outputs})
+
+
+def _fits_kernel(n: int, batch: int) -> bool:
+    primes = plan.prime_factors(n)
+    if n < 2 or primes[-1] > plan.LARGEST_RADIX:
+        return False
+    return len(primes) == 1 or n < _SHORTEST_SPLIT or (n <= FFT_LONGEST and batch >= LANES // 2)
+
+
+@lru_cache(maxsize=32)
+def _tables(radices: Ints, kind: str, is_inverse: bool, dtype: DType) -> list[Literal]:
+    twiddles = plan.twiddle_table(radices, kind).view(np.float64)
+    places = plan.place_table(radices, is_inverse)
+    return [
+        Literal(TensorType(twiddles.shape, dtype), twiddles),
+        Literal(TensorType(places.shape, DType.ui32), places),
+    ]
+
+
+def _kernel(
+    x: Tensor, kind: str, n: int, is_inverse: bool, scale: float, writes_rows: bool
+) -> Tensor:
+    """A transform of n complex elements, or of n pairs of reals.
+
+    With `writes_rows`, the result is [outer, inner, length].
+    """
+    (outer, _, inner), dtype, radices = x.shape, x.dtype.real, plan.radices_of(n)
+    length = {"FFT": n, "RFFT": n + 1, "IRFFT": 2 * n}[kind]
+    type = TensorType((outer, inner, length) if writes_rows else (outer, length, inner), dtype)
+    first, *others = (x,) if kind == "RFFT" else (x.op("real"), x.op("imag"))
+    tables = x.siblings(map(x.builder.constant, _tables(radices, kind, is_inverse, dtype)))
+    real, *imag = first.results(
+        "fourier",
+        *others,
+        *tables,
+        routine=kind,
+        options=Attrs({"radices": radices, "scale": scale, "writes_rows": writes_rows}),
+        steps=5 * outer * inner * n * math.log2(n),
+        outputs=(type,) if kind == "IRFFT" else (type, type),
+    )
+    return real.op("complex", *imag) if imag else real
+
+
+def _on_rows(x: Tensor, kind: str, n: int, is_inverse: bool, scale: float) -> Tensor:
+    """The kernel for an inner extent of 1. Its lanes run along the outer axis."""
+    rows = _kernel(x.swap_axes(0, 2), kind, n, is_inverse, scale, writes_rows=True)
+    return rows.reshape(*rows.shape[1:], 1)
+
+
+def _times(x: Tensor, factors: Array) -> Tensor:
+    """The axes of `factors` are those of `x` from the second on."""
+    return x * x.table(factors).broadcast(x.shape, range(1, 1 + factors.ndim))
+
+
+def _complex(x: Tensor, is_inverse: bool, scale: float) -> Tensor:
+    outer, n, inner = x.shape
+    if n == 1:
+        return x
+    if 1 < inner < _FEWEST_COLUMNS:
+        rows = _complex(x.swap_axes(1, 2).reshape(outer * inner, n, 1), is_inverse, scale)
+        return rows.reshape(outer, inner, n).swap_axes(1, 2)
+    if not _fits_kernel(n, outer if inner == 1 else inner):
+        is_prime = len(plan.prime_factors(n)) == 1
+        return (_bluestein if is_prime else _four_step)(x, is_inverse, scale)
+    if inner == 1:
+        return _on_rows(x, "FFT", n, is_inverse, scale)
+    return _kernel(x, "FFT", n, is_inverse, scale, writes_rows=False)
+
+
+def _four_step(x: Tensor, is_inverse: bool, scale: float) -> Tensor:
+    """Transforms the columns of a nearly square matrix, twiddles, and transforms its rows."""
+    outer, n, inner = x.shape
+    height = next(f for f in range(math.isqrt(n), 1, -1) if n % f == 0)
+    width = n // height
+    columns = _complex(x.reshape(outer, height, width * inner), is_inverse, 1)
+    twiddles = plan.roots(np.outer(np.arange(height), np.arange(width) * (-1) ** is_inverse), n)
+    matrix = _times(columns.reshape(outer, height, width, inner), twiddles)
+    if inner == 1:
+        turned = matrix.reshape(outer, height, width).swap_axes(1, 2)
+        return _complex(turned, is_inverse, scale).reshape(*x.shape)
+    rows = _complex(matrix.reshape(outer * height, width, inner), is_inverse, scale)
+    return _stored(rows.reshape(*matrix.shape).swap_axes(1, 2), x.shape)
+
+
+def _stored(x: Tensor, shape: Ints) -> Tensor:
+    """A reshape that does not fuse, since its reader would divide to find each element."""
+    real, imag = (x.op(p).op("alias", shape=shape, dtype=x.dtype.real) for p in ("real", "imag"))
+    return real.op("complex", imag)
+
+
+def _bluestein(x: Tensor, is_inverse: bool, scale: float) -> Tensor:
+    """Bluestein's algorithm: a DFT of any length as a circular convolution with a chirp."""
+    n = x.shape[1]
+    size = min(odd << ((2 * n - 2) // odd).bit_length() for odd in (1, 3, 5))
+    chirp = plan.roots(np.arange(n) ** 2 % (2 * n) * (-1) ** is_inverse, 2 * n)
+    response = np.concatenate([chirp, np.zeros(size - 2 * n + 1), chirp[:0:-1]]).conj()
+    padded = _times(x, chirp).pad(x.full(0), (0, 0, 0), (0, size - n, 0))
+    spectrum = _times(_complex(padded, False, 1), np.fft.fft(response) / size)
+    return _times(_complex(spectrum, True, 1).slice(1, 0, n), chirp * scale)
+
+
+def _from_real(x: Tensor) -> Tensor:
+    """An even number of reals is transformed as half as many complex numbers."""
+    rows, n, _ = x.shape
+    if n % 2:
+        return _complex(x.convert(x.dtype.complex), False, 1).slice(1, 0, n // 2 + 1)
+    if _fits_kernel(n // 2, rows):
+        return _on_rows(x, "RFFT", n // 2, False, 1)
+    pairs = _complex(x.op("alias", shape=(rows, n // 2, 1), dtype=x.dtype.complex), False, 1)
+    return _mirrored(pairs.op("concatenate", pairs.slice(1, 0, 1), axis=1), False)
+
+
+def _to_real(x: Tensor, n: int) -> Tensor:
+    rows, half = x.shape[0], n // 2
+    if n % 2 == 0 and _fits_kernel(half, rows):
+        return _on_rows(x, "IRFFT", half, True, 1 / half)
+    place = x.iota(1, DType.i32 if n < 2**31 else DType.i64)
+    is_real = place.equals(0) if n % 2 else place.equals(0) | place.equals(half)
+    x = x.op("real").op("complex", is_real.select(0, x.op("imag")))
+    if n % 2:
+        whole = x.op("concatenate", x.slice(1, 1, half + 1).reverse([1]).conjugate(), axis=1)
+        return _complex(whole, True, 1 / n).op("real")
+    pairs = _complex(_mirrored(x, True).slice(1, 0, half), True, 1 / half)
+    return pairs.op("alias", shape=(rows, n, 1), dtype=x.dtype.real)
+
+
+def _mirrored(x: Tensor, is_inverse: bool) -> Tensor:
+    count, mirror = x.shape[1], x.reverse([1]).conjugate()
+    return mirror + _times(x - mirror, plan.half_weights(2 * count - 2, count, is_inverse))
