@@ -1,11 +1,11 @@
-"""Cholesky, LU and Householder QR in place, as pipelines of panels."""
+"""Cholesky, LU and Householder QR in place, panel by panel."""
 
 from __future__ import annotations
 
 import math
 
 from eqsat.codegen.kernels.lapack.calls import LapackFrame, at_most
-from eqsat.codegen.kernels.lapack.panels import Panel, panel_at, pipeline
+from eqsat.codegen.kernels.lapack.panels import Panel, panel_at, share_panels
 from eqsat.codegen.llvm.assembler import INDEX, Cell
 from eqsat.codegen.llvm.values import Value, constant
 from eqsat.codegen.math.formats import convert
@@ -15,7 +15,7 @@ from eqsat.ir.types import DType, parts_of
 
 
 def _panel_width(frame: LapackFrame) -> int:
-    """Wide panels make efficient GEMMs, and narrow ones a pipeline with little waiting."""
+    """Wide panels make efficient GEMMs, and narrow ones steps for all threads."""
     return next((width for width in (192, 128, 96, 64) if frame.columns >= 12 * width), 32)
 
 
@@ -49,7 +49,7 @@ def cholesky(job: Job) -> list[Launch]:
             with frame.when(~is_definite.get()):
                 frame.lapack("laset", "A", n, n, math.nan, math.nan, a)
 
-    tasks = pipeline(job, frame, _panel_width(frame), update, factorize)
+    tasks = share_panels(job, frame, _panel_width(frame), update, factorize)
     return [frame.launch("cholesky", tasks)]
 
 
@@ -79,7 +79,7 @@ def lu(job: Job) -> list[Launch]:
             within = at_most(convert((pivots + i).load(), INDEX) - 1, rows - 1)
             (pivots + i).store(convert(within + panel.start + 1, DType.i32))
 
-    tasks = pipeline(job, frame, width, update, factorize)
+    tasks = share_panels(job, frame, width, update, factorize)
     return [frame.launch("lu", tasks), _finish_lu(job, width)]
 
 
@@ -131,5 +131,5 @@ def householder(job: Job) -> list[Launch]:
             scale = t.address(i % block, i).load(frame.parts)
             frame.result(_SCALES, matrix).address(panel.start + i).store(scale)
 
-    tasks = pipeline(job, frame, width, update, factorize)
+    tasks = share_panels(job, frame, width, update, factorize)
     return [frame.launch("householder", tasks, block * width * frame.parts * frame.dtype.bytes)]

@@ -1,23 +1,30 @@
-"""Runs a left-looking factorization as a pipeline of panels, on any number of threads.
+"""Runs a blocked factorization on any number of threads, as steps on panels of its matrix.
 
-A thread takes the next panel, applies each earlier one to it as soon as that is finished, and then
-factorizes it. Panels are taken in order, so whatever a thread waits for is being worked on: the
-pipeline needs no barrier, and ends even if only one thread comes.
+A panel is updated by each earlier one in turn, and then factorized. A thread claims the next step
+of the first panel that is free and whose step is ready. So there is no barrier, a thread that the
+system has paused holds up little, and the work ends even if only one thread comes. The order of a
+panel's steps is fixed, and so the result is the same whoever takes them.
 """
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from typing import NamedTuple
 
 from eqsat.codegen.kernels.lapack.calls import MOST_CALLERS, LapackFrame, at_most
 from eqsat.codegen.llvm.assembler import INDEX, Cell
 from eqsat.codegen.llvm.pointers import Pointer
-from eqsat.codegen.llvm.values import Value
+from eqsat.codegen.llvm.values import Value, constant
 from eqsat.codegen.nests.frame import Job
 from eqsat.codegen.nests.loops import ceil_div
+from eqsat.ir.types import DType, parts_of
 
-_COUNTERS = 1  # the result that has the next ticket, and then each matrix's finished panels
+# The result that threads share. It has the next ticket, and for each matrix the number of its
+# factorized panels and then their states: twice the steps done, plus 1 while a step is under way.
+_COUNTERS = 1
+# Most waits are shorter than a step, and a core that is yielded may be gone for milliseconds.
+_MOST_SPINS = 20_000
 
 
 class Panel(NamedTuple):
@@ -38,15 +45,53 @@ def _count_up(frame: LapackFrame, counter: Pointer) -> Value:
     return frame.index(0).derive(f"atomicrmw add {counter}, i64 1 acq_rel")
 
 
-def _wait_until_above(frame: LapackFrame, counter: Pointer, number: Value) -> None:
-    def is_early() -> Value:
-        return ~(number.derive(f"load atomic i64, {counter} acquire, align 8") > number)
+def _read(frame: LapackFrame, counter: Pointer) -> Value:
+    return frame.index(0).derive(f"load atomic i64, {counter} acquire, align 8")
 
-    with frame.as_long_as(is_early):
+
+def _claim(frame: LapackFrame, state: Pointer, idle: Value) -> Value:
+    swap = frame.assign(f"cmpxchg {state}, {idle}, {idle + 1} acquire monotonic")
+    return idle.derive(f"extractvalue {{ i64, i1 }} {swap}, 1", DType.i1)
+
+
+def _wait(frame: LapackFrame, spins: Cell) -> None:
+    spins.set(spins.get() + 1)
+    if frame.target.is_x86:
+        frame.emit(frame.external_call("llvm.x86.sse2.pause", "void"))
+    with frame.when(spins.get() > _MOST_SPINS):
         frame.assign(frame.external_call("sched_yield", "i32"))
 
 
-def pipeline(
+@contextmanager
+def _each_step(
+    frame: LapackFrame, factorized: Pointer, panels: int, on_diagonal: int
+) -> Iterator[tuple[Value, Value]]:
+    """Claims steps until none is left. Panel j has steps 0 to j, of which the last factorizes."""
+    yes, no = (constant(frame, DType.i1, flag) for flag in (True, False))
+    is_unfinished, spins = Cell(yes), Cell(frame.index(0))
+    with frame.as_long_as(is_unfinished.get):
+        is_unfinished.set(no)
+        available = _read(frame, factorized)
+        following = Cell(available)
+        with frame.as_long_as(lambda: following.get() < panels):
+            number = following.get()
+            following.set(number + 1)
+            place = factorized + (number + 1)
+            state = _read(frame, place)
+            step = state >> 1
+            with frame.when(step < at_most(number + 1, on_diagonal)):
+                is_unfinished.set(yes)
+                is_ready = (state & 1).equals(0) & ((step < available) | step.equals(number))
+                with frame.when(is_ready), frame.when(_claim(frame, place, state)):
+                    yield number, step
+                    frame.emit(f"store atomic {state + 2}, {place} release, align 8")
+                    following.set(frame.index(panels + 1))
+                    spins.set(frame.index(0))
+        with frame.when(is_unfinished.get() & following.get().equals(panels)):
+            _wait(frame, spins)
+
+
+def share_panels(
     job: Job,
     frame: LapackFrame,
     width: int,
@@ -60,24 +105,23 @@ def pipeline(
     diagonal = min(frame.rows, frame.columns)
     panels, on_diagonal = ceil_div(frame.columns, width), ceil_div(diagonal, width)
     tasks = min(job.threads, job.tasks, frame.count * panels, MOST_CALLERS)
-    group = min(frame.count, tasks)  # matrices that are under way at once, so that few threads wait
-    tickets = ceil_div(frame.count, group) * group * panels
-    counters = frame.outputs[_COUNTERS].to(INDEX)
-    ticket = Cell(frame.index(0))
+    crew = ceil_div(tasks, frame.count)  # the tickets for each matrix
+    stride = (parts_of(job.root.type)[_COUNTERS].size - 1) // frame.count
+    assert panels < stride
+    counters, ticket = frame.outputs[_COUNTERS].to(INDEX), Cell(frame.index(0))
 
     def take_ticket() -> Value:
         ticket.set(_count_up(frame, counters))
-        return ticket.get() < tickets
+        return ticket.get() < frame.count * crew
 
     with frame.library(), frame.as_long_as(take_ticket):
-        number = ticket.get() // group % panels
-        matrix = ticket.get() // (group * panels) * group + ticket.get() % group
-        with frame.when(matrix < frame.count):
-            finished, panel = counters + (matrix + 1), panel_at(number, width, frame.columns)
-            with frame.loop(0, at_most(number, on_diagonal)) as earlier:
-                _wait_until_above(frame, finished, earlier)
-                update(matrix, panel_at(earlier, width, diagonal), panel)
-            with frame.when(number < on_diagonal):
+        matrix = ticket.get() % frame.count
+        factorized = counters + (matrix * stride + 1)
+        with _each_step(frame, factorized, panels, on_diagonal) as (number, step):
+            panel = panel_at(number, width, frame.columns)
+            with frame.when(step < number):
+                update(matrix, panel_at(step, width, diagonal), panel)
+            with frame.when(step.equals(number)):
                 factorize(matrix, panel)
-                _count_up(frame, finished)
+                _count_up(frame, factorized)
     return tasks

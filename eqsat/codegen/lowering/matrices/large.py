@@ -81,7 +81,8 @@ def _per_matrix(a: Tensor, *shape: int, dtype: DType | None = None) -> TensorTyp
 
 def _counters(a: Tensor) -> Tensor:
     """What the threads of a factorization share: see `kernels/lapack/panels.py`."""
-    return a.full(0, (1 + math.prod(a.shape[:-2]),), DType.i64)
+    most_panels = 8 + a.shape[-1] // 32
+    return a.full(0, (1 + math.prod(a.shape[:-2]) * (1 + most_panels),), DType.i64)
 
 
 def _cholesky(a: Tensor, lower: bool) -> list[Tensor]:
