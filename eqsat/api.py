@@ -186,10 +186,16 @@ def compile(
 
 def load_compiled(path: str | os.PathLike[str]) -> Program:
     """Open a file of `program.save`. It has machine code: trust it as you would a library."""
-    from eqsat.compiled.program import restored
+    from concurrent.futures import ThreadPoolExecutor
+
     from eqsat.runtime.saved.archive import map_archive
 
-    return restored(map_archive(path))
+    # The checksum needs no GIL, and takes about as long as the first import of the runtime.
+    with ThreadPoolExecutor(1) as pool:
+        archive = pool.submit(map_archive, path)
+        from eqsat.compiled.program import restored
+
+    return restored(archive.result())
 
 
 def jit(

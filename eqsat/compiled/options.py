@@ -41,9 +41,10 @@ class Options:
             (rule.name, _is_builtin(rule), texts.setdefault(rule.location.source.text, len(texts)))
             for rule in self.rules or ()
         ]
+        declaring = [s.text for rule in self.rules or () for s in rule._declaring_sources()]
         chosen = "default" if self.rules is None else rules
         settings = chosen, self.cost, self.extractor, bool(self.fast_math), self.limits
-        return [ascii(each).encode() for each in (settings, *texts)]
+        return [ascii(each).encode() for each in (settings, *texts, *dict.fromkeys(declaring))]
 
 
 def _is_builtin(rule: Rule) -> bool:

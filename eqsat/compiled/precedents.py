@@ -2,7 +2,7 @@
 
 Most of the optimizer's time goes to rules that lead nowhere, and which those are depends on the
 graph far more than on its sizes. The rules are still matched and checked anew, so the result is
-valid whatever the sizes are.
+valid whatever the sizes are. If they gained next to nothing, the new size is not optimized.
 """
 
 from __future__ import annotations
@@ -20,10 +20,12 @@ from eqsat.ir.types import parts_of
 from eqsat.optimizer.budget import Limits
 
 if TYPE_CHECKING:
+    from eqsat.dsl.rule import Rule
     from eqsat.optimizer.report import Report
 
 FEWEST_OPS = 100  # a smaller program is optimized in full, which is quick
 _MOST_PRECEDENTS = 4
+_WORTHWHILE_GAIN = 0.05  # below it, optimizing takes hundreds of calls to pay for itself
 _TOLERATED_LOSS = 0.03  # of the cost before, against the precedent's gain
 
 
@@ -47,10 +49,9 @@ class Precedents:
     def _guided(self, module: Module) -> Region:
         outline = _outline(module.entry.body)
         if precedent := self._reports.get(outline):
-            from eqsat.dsl.library import builtin_rules
-
-            rules = [rule for rule in builtin_rules() if rule.name in precedent.used]
-            result = optimized(module, replace(self._options, rules=rules))
+            if _gain(precedent) < _WORTHWHILE_GAIN:
+                return module.entry.body
+            result = optimized(module, replace(self._options, rules=_rules_behind(precedent)))
             if _gain(result.report) >= _gain(precedent) - _TOLERATED_LOSS:
                 return result.module.entry.body
         result = optimized(module, self._options)
@@ -58,6 +59,13 @@ class Precedents:
         if len(self._reports) > _MOST_PRECEDENTS:
             del self._reports[next(iter(self._reports))]
         return result.module.entry.body
+
+
+def _rules_behind(report: Report) -> list[Rule]:
+    """The rules that it used, and the facts that they may ask for."""
+    from eqsat.dsl.library import builtin_rules
+
+    return [r for r in builtin_rules() if r.name in report.used or r.directions[0].concluded]
 
 
 def _gain(report: Report) -> float:

@@ -201,6 +201,8 @@ def _encoded_rules(rules: Iterable[Rule]) -> list[dict[str, Any]]:
         text = None if rule in defaults else rule.location.source.text
         entry = files.setdefault(text, {"file": text and rule.file, "text": text, "names": []})
         entry["names"].append(rule.name)
+        others = {source.text for source in rule._declaring_sources()}
+        entry["declarations"] = sorted(others.union(entry.get("declarations", ())))
     return list(files.values())
 
 
@@ -220,6 +222,7 @@ class _SavedRules:
         def defined(entry: dict[str, Any]) -> Iterable[Rule]:
             if entry["text"] is None:
                 return builtin_rules()
-            return rules_defined_in(Source(entry["file"], entry["text"]))
+            others = (Source(entry["file"], text) for text in entry.get("declarations", ()))
+            return rules_defined_in(Source(entry["file"], entry["text"]), entry["names"], others)
 
         return [r for entry in self._files for r in defined(entry) if r.name in entry["names"]]

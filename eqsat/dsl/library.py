@@ -53,9 +53,12 @@ def _parts(definition: Definition) -> Iterator[Expr]:
         pending += expr.parts
 
 
-def rules_defined_in(source: Source) -> list[Rule]:
-    """The rules of one file, without those that it includes."""
-    return rules_stated(parse_statements(source))
+def rules_defined_in(source: Source, names: Sequence[str], others: Iterable[Source]) -> list[Rule]:
+    """The named rules of one file. `others` stand in for its includes, to declare properties."""
+    own = parse_statements(source)
+    statements = [*own, *(each for other in others for each in parse_statements(other))]
+    wanted = [each for each in own if isinstance(each, Definition) and each.name.head in names]
+    return rules_stated([*(each for each in statements if isinstance(each, Declaration)), *wanted])
 
 
 def _included(include: Include) -> Source:

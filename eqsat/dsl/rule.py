@@ -6,7 +6,8 @@ from dataclasses import dataclass
 from pathlib import PurePath
 
 from eqsat.dsl.direction import Direction
-from eqsat.errors import Location
+from eqsat.dsl.syntax.tree import Form
+from eqsat.errors import Location, Source
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -23,6 +24,12 @@ class Rule:
     def file(self) -> str:
         """The name of its file, without the folder."""
         return PurePath(self.location.source.name).name
+
+    def _declaring_sources(self) -> list[Source]:
+        """The other files that declare the user's properties which it names."""
+        facts = (e for each in self.directions for e in each.lhs.walk() if e.form is Form.FACT)
+        sources = [e.head.declaration.name.location.source for e in facts if not e.head.is_builtin]
+        return [source for source in sources if source != self.location.source]
 
     def __repr__(self) -> str:
         return f"<rule {self.name} at {self.location}>"

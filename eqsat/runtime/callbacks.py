@@ -6,12 +6,13 @@ import ctypes
 
 import numpy as np
 
-from eqsat.ir.ops.callback import bound_callback
 from eqsat.ir.types import Array, TensorType
 
 
 def run_callback(slot: int, table: int) -> None:
     """`table` is the address of the pointers to the operands and then to the results."""
+    from eqsat.ir.ops.callback import bound_callback  # a saved program loads without the ops
+
     callback = bound_callback(slot)
     types, count = callback.operands + callback.results, len(callback.operands)
     arrays = list(map(_array_at, (ctypes.c_size_t * len(types)).from_address(table), types))

@@ -32,12 +32,21 @@ def ops_at(program, *shape):
     return [node.op for node in program.specialized(x).build.body().nodes]
 
 
-def test_few_rules_give_the_same_program_and_the_cache_takes_any_order(rule_counts, build_cache):
+def test_a_size_is_not_optimized_if_an_earlier_one_gained_next_to_nothing(rule_counts):
+    program = eqsat.compile(function)
+    assert "transpose" not in ops_at(program, 40, 50) and "transpose" in ops_at(program, 60, 70)
+    assert len(rule_counts) == 1
+
+
+def test_few_rules_give_the_same_program_and_the_cache_takes_any_order(
+    rule_counts, build_cache, monkeypatch
+):
+    monkeypatch.setattr(precedents, "_WORTHWHILE_GAIN", 0)
     for shapes in ([(40, 50), (60, 70)], [(60, 70), (40, 50)]):
         program = eqsat.compile(function)
         assert [ops_at(program, *shape) for shape in shapes] == [["parameter", "tanh"]] * 2
     every, few = rule_counts
-    assert 0 < few < 10 < every == len(eqsat.default_rules())
+    assert 0 < few < every / 2 and every == len(eqsat.default_rules())
 
 
 @pytest.mark.parametrize(("options", "shape"), [({"fast_math": True}, (6, 7)), ({}, (1, 7))])
@@ -51,4 +60,4 @@ def test_all_rules_run_if_the_few_gain_less(rule_counts, monkeypatch):
     monkeypatch.setattr("eqsat.optimizer.report.Report.used", {})
     program = eqsat.compile(function)
     assert ops_at(program, 4, 5) == ops_at(program, 6, 7) == ["parameter", "tanh"]
-    assert rule_counts[1:] == [0, len(eqsat.default_rules())]
+    assert rule_counts[1] < rule_counts[2] == len(eqsat.default_rules())

@@ -9,11 +9,13 @@ from dense_layer import MLIR, assert_computes_the_layer, feeds, layer, onnx_mode
 
 import eqsat
 from eqsat.compiled import saving
+from eqsat.compiled.options import Options
 from eqsat.runtime.saved.archive import ArchiveWriter, copy_archive
 from eqsat.runtime.saved.values import Decoder, Encoder
 from eqsat.runtime.target import Target
 from programs import build, random_program, tensor
 
+SMALL = """property small: x: float means compare(x, 2, "LT")"""
 HEAVY = ("egglog", "lark", "onnx", "highspy", "scipy", "eqsat.codegen")
 
 
@@ -154,3 +156,16 @@ def test_a_function_is_saved_as_what_was_compiled_and_pickled_by_name(path):
     with pytest.raises(eqsat.Error, match="Python function could not be saved"):
         loaded(**feeds(3))
     assert_computes_the_layer(pickle.loads(pickle.dumps(program)), 3)
+
+
+def test_a_property_from_an_included_file_is_saved_and_is_part_of_the_cache_key(rules, path):
+    text = """include "inner.rules"
+        fact tanh_is_small: tanh(x) is small
+        rule marker: add(p is small, shift) => shift"""
+    keys = set()
+    for comment in ("", "\n"):
+        path.with_name("inner.rules").write_text(f"{comment}{SMALL}")
+        keys.add(tuple(Options(rules=(chosen := rules(text))).optimizer_key()))
+    assert len(keys) == 2
+    eqsat.compile(MLIR.encode(), rules=chosen).save(path)
+    np.testing.assert_array_equal(eqsat.load_compiled(path)(**feeds(2)), feeds(2)["shift"])

@@ -8,7 +8,6 @@ import os
 import stat
 import struct
 import zlib
-from collections.abc import Iterable, Iterator
 from typing import Any, BinaryIO, NamedTuple
 
 import numpy as np
@@ -24,7 +23,6 @@ _TRAILER = struct.Struct("<Q8s")  # the manifest's offset, and the magic number 
 _CHECKSUM = struct.Struct("<I")  # the CRC-32 of all that precedes it
 _TAIL_BYTES = _TRAILER.size + _CHECKSUM.size
 _ALIGNMENT = 64
-_CHECKED_AT_ONCE = 1 << 18
 
 
 class ArchiveWriter:
@@ -76,9 +74,9 @@ def map_archive(path: str | os.PathLike[str]) -> Archive:
             if not (stat.S_ISREG(status.st_mode) and status.st_size):  # a pipe cannot be mapped
                 return copy_archive(name, file.read())
             mapping = mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ)
-            # Checked by reading, so that the process holds only the pages that it goes on to use.
-            chunks = _chunks(file, len(mapping) - _CHECKSUM.size)
-            return _checked(name, np.frombuffer(mapping, np.uint8), chunks)
+            archive = _checked(name, np.frombuffer(mapping, np.uint8))
+            mapping.madvise(mmap.MADV_DONTNEED)  # the process keeps only the pages that it uses
+            return archive
     except OSError as error:
         raise Error(f"cannot read {name}: {error.strerror}") from None
 
@@ -87,16 +85,10 @@ def copy_archive(name: str, data: bytes) -> Archive:
     content = aligned_bytes(len(data))[: len(data)]
     content.data[:] = data
     content.flags.writeable = False
-    return _checked(name, content, [content[: -_CHECKSUM.size].data])
+    return _checked(name, content)
 
 
-def _chunks(file: BinaryIO, size: int) -> Iterator[bytes]:
-    for start in range(0, size, _CHECKED_AT_ONCE):
-        yield file.read(min(_CHECKED_AT_ONCE, size - start))
-
-
-def _checked(name: str, content: Array, covered: Iterable[bytes | memoryview]) -> Archive:
-    """`covered` gives the bytes that the checksum is of."""
+def _checked(name: str, content: Array) -> Archive:
     if not MAGIC.startswith(content[: len(MAGIC)].tobytes()):
         raise Error(f"{name} is not a saved program; program.save and eqsat compile write those")
     if len(content) < _HEADER.size + _TAIL_BYTES:
@@ -109,9 +101,7 @@ def _checked(name: str, content: Array, covered: Iterable[bytes | memoryview]) -
     offset, magic = _TRAILER.unpack_from(content.data, len(content) - _TAIL_BYTES)
     if magic != MAGIC:
         raise Error(f"{name} is cut off or damaged: it does not end as a saved program does")
-    checksum = 0
-    for chunk in covered:
-        checksum = zlib.crc32(chunk, checksum)
+    checksum = zlib.crc32(content[: -_CHECKSUM.size].data)
     if _CHECKSUM.pack(checksum) != content[-_CHECKSUM.size :].tobytes():
         raise Error(f"{name} is damaged: its checksum is wrong")
     try:
