@@ -50,7 +50,7 @@ def main() -> None:
         calls = {who: partial(finished, each, a) for who, each in jitted.items()}
         for want, got in zip(*(jax.tree.leaves(call()) for call in calls.values()), strict=True):
             np.testing.assert_allclose(np.abs(got), np.abs(want), 1e-6, 1e-8)  # signs are free
-        times = fastest(calls, rest=0.06)
+        times = fastest(calls, rest=0.12)  # the threads of OpenBLAS spin for 0.1 s after XLA
         milliseconds = (f"{1e3 * seconds:.3g}" for seconds in times.values())
         speedup = f"{times['XLA'] / times['eqsat']:.1f}"
         row(f"`{name}`", " x ".join(map(str, shape)), *milliseconds, speedup)

@@ -23,8 +23,6 @@ from eqsat.ir.types import DType, parts_of
 # The result that threads share. It has the next ticket, and for each matrix the number of its
 # factorized panels and then their states: twice the steps done, plus 1 while a step is under way.
 _COUNTERS = 1
-# Most waits are shorter than a step, and a core that is yielded may be gone for milliseconds.
-_MOST_SPINS = 20_000
 
 
 class Panel(NamedTuple):
@@ -54,21 +52,13 @@ def _claim(frame: LapackFrame, state: Pointer, idle: Value) -> Value:
     return idle.derive(f"extractvalue {{ i64, i1 }} {swap}, 1", DType.i1)
 
 
-def _wait(frame: LapackFrame, spins: Cell) -> None:
-    spins.set(spins.get() + 1)
-    if frame.target.is_x86:
-        frame.emit(frame.external_call("llvm.x86.sse2.pause", "void"))
-    with frame.when(spins.get() > _MOST_SPINS):
-        frame.assign(frame.external_call("sched_yield", "i32"))
-
-
 @contextmanager
 def _each_step(
     frame: LapackFrame, factorized: Pointer, panels: int, on_diagonal: int
 ) -> Iterator[tuple[Value, Value]]:
     """Claims steps until none is left. Panel j has steps 0 to j, of which the last factorizes."""
     yes, no = (constant(frame, DType.i1, flag) for flag in (True, False))
-    is_unfinished, spins = Cell(yes), Cell(frame.index(0))
+    is_unfinished = Cell(yes)
     with frame.as_long_as(is_unfinished.get):
         is_unfinished.set(no)
         available = _read(frame, factorized)
@@ -86,9 +76,8 @@ def _each_step(
                     yield number, step
                     frame.emit(f"store atomic {state + 2}, {place} release, align 8")
                     following.set(frame.index(panels + 1))
-                    spins.set(frame.index(0))
         with frame.when(is_unfinished.get() & following.get().equals(panels)):
-            _wait(frame, spins)
+            frame.assign(frame.external_call("sched_yield", "i32"))
 
 
 def share_panels(
