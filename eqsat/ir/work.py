@@ -45,7 +45,7 @@ def step_count(node: Node, operand_types: Sequence[Type]) -> float:
             return operands[1].size * math.prod(attrs["window"])
         case "scatter" | "scatter_with":
             return operands[-1].size
-        case "sort":
+        case "sort" | "long_sort":
             return first.size * math.log2(max(2, first.shape[attrs["axis"]]))
         case "top_k":
             return first.size * math.log2(2 + attrs["k"])

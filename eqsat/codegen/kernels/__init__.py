@@ -17,7 +17,7 @@ from eqsat.codegen.kernels.pointwise import emit_whole
 from eqsat.codegen.kernels.reduction import emit_reduction
 from eqsat.codegen.kernels.scatter import emit_scatter
 from eqsat.codegen.kernels.small_matrices import emit_small_matrices
-from eqsat.codegen.kernels.sort import emit_sort
+from eqsat.codegen.kernels.sort import emit_long_sort, emit_sort
 from eqsat.codegen.kernels.top_k import emit_top_k
 from eqsat.codegen.nests.frame import Job, Launch
 from eqsat.codegen.schedule.fusion import gemm_shape, updated_operands
@@ -48,6 +48,8 @@ def emit_kernel(job: Job, in_place: Collection[int] = ()) -> list[Launch]:
             return copies + emit_lapack(job)
         case "sort":
             return [emit_sort(job)]
+        case "long_sort":
+            return emit_long_sort(job)
     if job.kernel.anchor is None:
         return emit_whole(job, job.kernel.root)
     anchor = job.region.nodes[job.kernel.anchor]

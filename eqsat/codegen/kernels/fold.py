@@ -3,12 +3,15 @@
 from __future__ import annotations
 
 from eqsat.codegen.llvm.assembler import Cell
+from eqsat.codegen.math.formats import convert
 from eqsat.codegen.nests.body import apply_body, assign, takes_vectors
 from eqsat.codegen.nests.formula import Formula, interleave
 from eqsat.codegen.nests.frame import Frame, Job, Launch, Point
 from eqsat.codegen.nests.index import Index, flatten
 from eqsat.codegen.nests.loops import Loop, Partition, axis_variables, points, vectorize
 from eqsat.ir.axes import other_axes, pick
+
+_WORTH_GATHERING = 6  # ops of a body, for which vectors pay even if each lane is loaded on its own
 
 
 def emit_fold(job: Job) -> Launch:
@@ -25,18 +28,24 @@ def emit_fold(job: Job) -> Launch:
 
     starts, terms = Formula(region, kernel), Formula(region, kernel)
     for x, init in zip(xs, inits, strict=True):
-        starts.add_result(init, ())
+        starts.add_result(init, tuple(outer[: region.nodes[init].tensor.rank]))
         if 0 not in shape:
             terms.add_result(x, position)
     loops = list(map(Loop, kept))
     if takes_vectors(body) and terms.results:
         loops = vectorize(kept, terms, [output] * is_running, job.assembly.target, 1)
+        if kept and body.op_count >= _WORTH_GATHERING and all(loop.width == 1 for loop in loops):
+            widest = max(reversed(kept), key=lambda axis: axis.extent)
+            lanes = min(
+                widest.extent, *(job.assembly.target.lanes(t.dtype) for t in body.parameters)
+            )
+            loops = [Loop(axis, max(1, lanes) if axis == widest else 1) for axis in kept]
 
     partition, frame = Partition(loops, job.tasks), Frame(job)
 
     def store(point: Point, cells: list[Cell]) -> None:
         for pointer, cell in zip(frame.outputs, cells, strict=True):
-            frame.store(pointer, output, point, cell.get())
+            frame.store(pointer, output, point, convert(cell.get(), pointer.dtype))
 
     for point in points(frame, loops, Point(), partition.bounds(frame.task)):
         cells = [Cell(start.splat(point.lanes)) for start in frame.evaluate(starts, point)]

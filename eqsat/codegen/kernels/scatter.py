@@ -1,7 +1,14 @@
-"""Scatter, into results that hold the old elements. It is serial, to keep the updates in order."""
+"""Scatter, into results that hold the old elements.
+
+The updates of one element apply in order, so no two tasks may touch the same element. Tasks either
+take parts of a leading axis along which updates cannot collide, or each owns a range of the result
+and skips the windows that fall outside it.
+"""
 
 from __future__ import annotations
 
+import math
+from collections.abc import Iterator
 from dataclasses import replace
 
 from eqsat.codegen.llvm.assembler import INDEX
@@ -11,9 +18,12 @@ from eqsat.codegen.nests.body import apply_body, takes_vectors
 from eqsat.codegen.nests.formula import Formula, indexed_positions
 from eqsat.codegen.nests.frame import Frame, Job, Launch, Point
 from eqsat.codegen.nests.index import Index, flatten
-from eqsat.codegen.nests.loops import Loop, axis_variables, points
+from eqsat.codegen.nests.loops import Loop, Partition, axis_variables, ceil_div, points
+from eqsat.ir.axes import other_axes
 from eqsat.ir.ops.indexing import Indexing
 from eqsat.ir.types import DType
+
+_SMALLEST_OWNED_WINDOW = 128  # bytes; a smaller one takes no longer to apply than to skip
 
 
 def emit_scatter(job: Job) -> list[Launch]:
@@ -63,9 +73,39 @@ def emit_scatter(job: Job) -> list[Launch]:
                 frame.store(pointer, output, point, result)
         return inside
 
-    for point in points(frame, loops, Point()):
+    separate = _separate_axes(numbers, len(shape), len(slices), region.nodes[indices].tensor.rank)
+    leading = next((a for a, n in enumerate(slices) if n > 1 and a not in separate), len(slices))
+    partition = Partition(loops[:leading], job.tasks)
+    depth = 1 + max(other_axes(len(slices), numbers.window), default=-1)  # of the loops that pick
+    window_bytes = math.prod(slices[depth:]) * frame.outputs[0].dtype.bytes
+    indexed = (axis for axis in numbers.index_map if axis in numbers.collapsed)
+    owned = max(indexed, key=shape.__getitem__, default=None)
+    owners = 1 if owned is None else min(job.threads, job.tasks, shape[owned])
+    owners = owners if owners > partition.pieces and window_bytes >= _SMALLEST_OWNED_WINDOW else 0
+
+    def own_points() -> Iterator[Point]:
+        if owned is None or not owners:
+            yield from points(frame, loops, Point(), partition.bounds(frame.task))
+            return
+        share = ceil_div(shape[owned], owners)
+        for window in points(frame, loops[:depth], Point()):
+            start = frame.evaluate(starts, window)[numbers.index_map.index(owned)]
+            with frame.when(convert(start, INDEX) - frame.task * share < share):
+                yield from points(frame, loops[depth:], window)
+
+    for point in own_points():
         inside = apply_if_inside(point)
         if point.lanes > 1 and along in numbers.index_map:  # a part of it may be in bounds
             with frame.when(~inside), frame.loop(0, point.lanes) as lane:
                 apply_if_inside(point.pinned(point.lane, frame.counter(lane, point.lanes)))
-    return [frame.launch("scatter", 1)]
+    return [frame.launch("scatter", owners or partition.pieces)]
+
+
+def _separate_axes(numbers: Indexing, rank: int, updates_rank: int, indices_rank: int) -> set[int]:
+    """The axes of the updates that are axes of the result too, whatever the indices are."""
+    picks = zip(
+        other_axes(updates_rank, numbers.window), numbers.picking(indices_rank), strict=True
+    )
+    spans = zip(numbers.window, numbers.spanned(rank), strict=True)
+    batch = {axis for axis, followed in picks if followed in numbers.batch[1]}
+    return batch | {axis for axis, spanned in spans if spanned not in numbers.index_map}

@@ -37,8 +37,9 @@ _DECOMPOSITIONS: dict[str, Decomposition] = {
     "reduce_window": windows.reduce_window,
     "reduce_window_with": windows.reduce_window_with,
     "reinterpret": special_cases.reinterpret,
-    "scatter": special_cases.scatter,
+    "scatter": parallel_forms.scatter,
     "select_and_scatter": windows.select_and_scatter,
+    "sort": parallel_forms.sort,
     "top_k": special_cases.top_k,
     **{op: partial(matrices.decompose, op) for op in LINEAR_ALGEBRA},
 }

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import Any
 
-from eqsat.codegen.lowering.special_cases import combiner_body
+from eqsat.codegen.lowering import running_totals
 from eqsat.ir.axes import pick
 from eqsat.ir.building.tensor import Tensor, region_of
 from eqsat.ir.graph import Region
@@ -25,39 +25,12 @@ def windows(x: Tensor, sliding: Sliding) -> Tensor:
     return x.op("windows", axes=axes, window=window, stride=stride, dilation=dilation)
 
 
-def _running_axis(x: Tensor, init: Tensor, sliding: Sliding, combiner: str) -> int | None:
-    """The axis along which each window is a prefix or a suffix, as in a cumulative sum."""
-    neutral = {"add": 0, "xor": 0, "multiply": 1}.get(combiner)
-    # The padding repeats the initial value, which must therefore change nothing.
-    if neutral is not None and not (init.literal and init.literal.data == neutral):
-        return None
-    ones, zeros = (1,) * len(x.shape), (0,) * len(x.shape)
-    for axis, extent in enumerate(x.shape):
-        window = (*ones[:axis], extent, *ones[axis + 1 :])
-        margin = tuple(length - 1 for length in window)
-        sides = (margin, zeros), (zeros, margin)
-        if extent > 1 and sliding in (Sliding(window, ones, *side, ones, ones) for side in sides):
-            return axis
-    return None
-
-
-def _running(x: Tensor, init: Tensor, axis: int, backward: bool, combiner: str) -> Tensor:
-    # A running sum's error grows with its length, so it gets more bits.
-    is_sum = combiner == "add" and x.dtype.accumulator.real is DType.f32
-    dtype = x.dtype.accumulator
-    dtype = (DType.complex128 if dtype.is_complex else DType.f64) if is_sum else dtype
-    flip = {"axes": (axis,) * backward}
-    terms, body = x.op("reverse", **flip).convert(dtype), combiner_body(combiner, dtype)
-    totals = terms.op("cumulate", init.convert(dtype), axis=axis, regions=(body,))
-    return totals.convert(x.dtype).op("reverse", **flip)
-
-
 def reduce_window(x: Tensor, init: Tensor, combiner: str, **attrs: Any) -> Tensor:
     sliding = Sliding.of(attrs)
     if 0 in (places := sliding.places(x.shape)):
         return x.full(0, places)
-    if (axis := _running_axis(x, init, sliding, combiner)) is not None:
-        return _running(x, init, axis, sliding.high[axis] > 0, combiner)
+    if totals := running_totals.with_combiner(x, init, sliding, combiner):
+        return totals
     view = windows(padded(x, init, sliding), sliding)
     axes = tuple(range(len(x.shape), len(view.shape)))
     return view.op("reduce", init, axes=axes, combiner=combiner)
@@ -70,6 +43,8 @@ def reduce_window_with(
     sliding = Sliding.of(attrs)
     if 0 in (places := sliding.places(xs[0].shape)):
         return [x.full(0, places) for x in xs]
+    if totals := running_totals.with_body(xs, inits, sliding, regions[0]):
+        return totals
     view, *others = (
         windows(padded(x, init, sliding), sliding) for x, init in zip(xs, inits, strict=True)
     )

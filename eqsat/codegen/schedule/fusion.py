@@ -30,6 +30,7 @@ STANDALONE = frozenset(
         "reduce_with",
         "cumulate",
         "sort",
+        "long_sort",
         "top_k",
         "fourier",
         "small_matrices",

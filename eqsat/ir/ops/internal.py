@@ -4,8 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable
 
-from eqsat.ir.graph import Attrs, Node, Region
-from eqsat.ir.ops.bodies import reduced_inputs
+from eqsat.ir.graph import Attrs, Node
 from eqsat.ir.ops.definition import REGIONS, Attribute, Op, Trait, element_type, integer, integers
 from eqsat.ir.ops.layout import dilated
 from eqsat.ir.types import DType, Ints, OpaqueType, TensorType, TupleType, Type, parts_of
@@ -26,9 +25,18 @@ def _windows(x: TensorType, axes: Ints, window: Ints, stride: Ints, dilation: In
     return x.with_shape((*shape, *window))
 
 
-def _cumulate(*operands: TensorType, axis: int, regions: tuple[Region, ...]) -> TupleType:
-    """A `reduce_with` along one axis that keeps each partial result."""
-    return TupleType(reduced_inputs(operands, regions))
+def _cumulate(*operands: TensorType, stored: DType | None, **_: object) -> TupleType:
+    """A `reduce_with` along one axis that keeps each partial result, as `stored` if that is given.
+
+    An initial value is a scalar, or has an element for each row.
+    """
+    return TupleType(tuple(x.with_dtype(stored or x.dtype) for x in operands[: len(operands) // 2]))
+
+
+def _long_sort(*rows: TensorType, **_: object) -> TupleType:
+    """The sorted rows, and scratch memory: copies, a digit of each key, and counts of digits."""
+    counts = TensorType((64, 256), DType.ui64)  # for each piece of the row, and each digit
+    return TupleType((*rows, *rows, rows[0].with_dtype(DType.ui8), counts))
 
 
 def _alias(x: TensorType, shape: Ints, dtype: DType) -> TensorType:
@@ -61,6 +69,7 @@ def _op(
 
 
 _NODE = Attribute("node", "a node", lambda value: isinstance(value, Node))
+_STORED = Attribute("stored", "a type", lambda value: isinstance(value, DType | None))
 _FUNCTION = Attribute("function", "a name", lambda value: isinstance(value, str))
 _ROUTINE = (
     Attribute("routine", "a name", lambda value: isinstance(value, str)),
@@ -72,7 +81,8 @@ _ROUTINE = (
 OPS = [
     _op("effect", None, _effect, _NODE, traits=Trait.CARRIER),
     _op("windows", 1, _windows, *map(integers, ("axes", "window", "stride", "dilation"))),
-    _op("cumulate", None, _cumulate, integer("axis"), REGIONS),
+    _op("cumulate", None, _cumulate, integer("axis"), _STORED, REGIONS),
+    _op("long_sort", None, _long_sort, integer("axis"), REGIONS),
     _op("alias", 1, _alias, integers("shape"), element_type("dtype")),
     _op("complex_function", None, _complex_function, _FUNCTION, integer("part")),
     _op("fourier", None, _matrix_kernel, *_ROUTINE),
