@@ -13,7 +13,7 @@ from importlib.machinery import PathFinder
 
 _PACKAGES = ("eqsat", "eqsat.extract", "eqsat.rules")  # an editable install keeps them apart
 _SUFFIXES = (".py", ".ll", ".lark", ".rules")
-_LIBRARIES = ("egglog", "highspy", "llvmlite", "ml_dtypes", "numpy", "onnx", "scipy")
+_LIBRARIES = ("egglog", "highspy", "llvmlite", "ml_dtypes", "numpy", "onnx", "opt_einsum", "scipy")
 _IMPORTED_AT = time.time()
 
 

@@ -3,17 +3,19 @@
 from __future__ import annotations
 
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 from eqsat.extract.approximations import keep_exact
 from eqsat.extract.models.base import CostModel
-from eqsat.extract.models.trip_counts import assumed_runs
+from eqsat.extract.models.trip_counts import known_runs
 from eqsat.extract.solvers.greedy import tree
 from eqsat.extract.solvers.problem import LARGEST_COST, Choice, Option, Problem
 from eqsat.ir.builder import Builder
 from eqsat.ir.effects import unchained
 from eqsat.ir.graph import Node, Region
 from eqsat.ir.snapshot import Snapshot
+from eqsat.ir.types import Array, Kind
 
 
 @dataclass(frozen=True)
@@ -29,14 +31,15 @@ class Priced:
 
         def price(node: Node) -> float:
             types = snapshot.operand_types(node)
-            if (cost := costs.get(key := (node.op, node.attrs, types))) is None:
-                if node.op == "effect":
-                    node = node.attrs["node"]
-                    types = types[: len(node.operands)]
-                cost = model.node_cost(node, types)
-                if node.attrs.regions:
-                    cost += model.bodies_cost(node, assumed_runs(node, types))
-                costs[key] = cost
+            operands, key = node.operands, (node.op, node.attrs, types)
+            if node.op == "effect":
+                node = node.attrs["node"]
+                types, operands = types[: len(node.operands)], operands[: len(node.operands)]
+            if (cost := costs.get(key)) is None:
+                cost = costs[key] = model.node_cost(node, types)
+            if node.attrs.regions:
+                known = [_scalar(snapshot.classes[operand]) for operand in operands]
+                cost += model.bodies_cost(node, known_runs(node, types, known))
             return cost
 
         prices = [list(map(price, nodes)) for nodes in snapshot.classes]
@@ -75,3 +78,12 @@ class Priced:
 
     def program_cost(self, choice: Choice) -> float:
         return self.model.program_cost(unchained(self.region(choice)))
+
+
+def _scalar(eclass: Sequence[Node]) -> Array | None:
+    """The value of an e-class that is a constant integer or predicate, such as a loop's bound."""
+    for node in eclass:
+        if node.op == "constant" and not node.tensor.shape and node.tensor.dtype.kind in Kind.BITS:
+            data: Array = node.attrs["value"].data
+            return data
+    return None

@@ -31,6 +31,9 @@ def resolve(definition: Definition, properties: Mapping[str, Property]) -> Rule:
             raise Error(f"the name '{variable.head}' is taken", variable.location)
         families[variable.head] = family(members)
     patterns, terms = definition.lhs.parts, definition.rhs.parts
+    name = definition.name
+    if not patterns:
+        return Rule(name.head, name.location, bool(requirement), False, ())
     if len(patterns) > _MOST_PATTERNS:
         raise Error(f"a rule may have at most {_MOST_PATTERNS} patterns", patterns[-1].location)
     if not terms and patterns[0].form is not Form.FACT:
@@ -40,7 +43,6 @@ def resolve(definition: Definition, properties: Mapping[str, Property]) -> Rule:
         raise Error(message, definition.rhs.location)
     clauses = tuple(part for clause in definition.clauses for part in _conjuncts(clause))
     directions = tuple(Direction(*sides, families, clauses) for sides in _sides(definition))
-    name = definition.name
     return Rule(
         name.head, name.location, bool(requirement), bool(definition.supersedes), directions
     )

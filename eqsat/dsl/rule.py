@@ -12,7 +12,7 @@ from eqsat.errors import Location, Source
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Rule:
-    """One `rule` or `fact` of a rule file."""
+    """One `rule`, `fact` or `builtin` of a rule file. A builtin has no directions."""
 
     name: str
     location: Location

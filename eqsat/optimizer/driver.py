@@ -26,6 +26,7 @@ from eqsat.optimizer.control_flow.simplify import simplified
 from eqsat.optimizer.effort import Hotspots, Patience, most_work
 from eqsat.optimizer.egraph.scheduler import Assumptions, Recipe, Reviewer, Saturation, saturate
 from eqsat.optimizer.infinities import multiplies_sum_by_infinity
+from eqsat.optimizer.offers.catalog import offered
 from eqsat.optimizer.partition.parts import improved_in_parts, is_large
 from eqsat.optimizer.simplifier import Simplifier
 from eqsat.progress import report_progress, step_of
@@ -47,16 +48,17 @@ class Saturations:
         seconds = self.limits.seconds
         return math.inf if seconds is None else time.monotonic() + seconds
 
-    def of(
-        self, region: Region, given: Assumptions, deadline: float, reviewer: Reviewer | None = None
-    ) -> Saturation:
-        if (run := self._runs.get((region, given))) is None:
+    def recipe(self, region: Region, given: Assumptions) -> Recipe:
+        work = math.inf if self.limits.is_exhaustive else most_work(region)
+        rules, region = self._rules_for(region), chained(region)
+        return Recipe(region, rules, self.limits, work, given, *offered(region, rules))
+
+    def of(self, recipe: Recipe, deadline: float, reviewer: Reviewer | None = None) -> Saturation:
+        if (run := self._runs.get(key := (recipe.region, recipe.given))) is None:
             start = time.perf_counter()
-            work = math.inf if self.limits.is_exhaustive else most_work(region)
-            recipe = Recipe(chained(region), self._rules_for(region), self.limits, work, given)
             run = saturate(recipe, self.answers, deadline, reviewer)
             if run.stop_reason is not StopReason.NO_GAIN:
-                self._runs[region, given] = run
+                self._runs[key] = run
             self.seconds += time.perf_counter() - start
         return run
 
@@ -68,7 +70,7 @@ class Saturations:
 
     def whole(self, body: Region, given: Assumptions = ()) -> Snapshot:
         """One e-graph of a body's top level. A partitioned body has to be saturated anew."""
-        return self.of(simplified(body), given, self.deadline()).snapshot
+        return self.of(self.recipe(simplified(body), given), self.deadline()).snapshot
 
 
 class Extraction(NamedTuple):
@@ -112,7 +114,8 @@ class Optimizer:
         2. If selective, the rules that only simplify run on every region, in linear time. What is
            left is weighed, to find the hotspots.
         3. Partitioning cuts a large region into parts, which bounds the size of each e-graph.
-        4. Equality saturation applies the rules to each region or part, or to the hot ones.
+        4. Equality saturation applies the rules to each region or part, or to the hot ones. It
+           starts from the input and from the equal forms that the builtins offer.
         5. Extraction picks the cheapest program of that e-graph, or else keeps its input.
         6. Steps 3 to 6 run on each nested body. They follow the enclosing region, so that no time
            goes to a body that extraction has dropped.
@@ -142,7 +145,7 @@ class Optimizer:
     def _optimized_region(self, region: Region, given: Assumptions) -> Region:
         """Steps 3 to 6, memoized so that equal bodies are optimized once."""
         if (region, given) not in self._done:
-            if self._hotspots and self._hotspots.is_negligible(region):
+            if self._hotspots and self._hotspots.is_negligible(region, with_bodies=True):
                 outer = region
             elif is_large(region, self._is_frugal):
                 known_about, self.is_cut = partial(about, given=given), True
@@ -163,11 +166,14 @@ class Optimizer:
         if self._is_late():
             return region
         hotspots, model = self._hotspots, self._model
-        if hotspots and not hotspots.is_hot(region):
-            self._reasons.add(StopReason.NO_GAIN)
+        recipe = self._saturations.recipe(region, given)
+        # What is offered in place of a loop could save the time of its body.
+        if hotspots and not hotspots.is_hot(region, with_bodies=bool(recipe.equalities)):
+            if not hotspots.is_negligible(region):
+                self._reasons.add(StopReason.NO_GAIN)
             return region
         patience = Patience(model, self._saturations.fast_math) if hotspots else None
-        run = self._saturations.of(region, given, self._deadline, patience)
+        run = self._saturations.of(recipe, self._deadline, patience)
         report_progress("extracting", 0.0)
         priced = Priced.of(run.snapshot, self._model)
         solution = self._method.choose(priced, self._deadline, self._is_frugal)

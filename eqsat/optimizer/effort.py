@@ -51,15 +51,18 @@ class Hotspots:
         self._total = sum(self._weights.values())
         self._bar = self._lowest = min(_LOWEST_BAR, _OPS_PER_EGRAPH / max(1, body.op_count))
 
-    def share(self, region: Region) -> float:
-        weight = sum(self._weights[kind] for kind in dict.fromkeys(_kinds(region)))
-        return weight / self._total if self._total else 1.0
+    def share(self, region: Region, with_bodies: bool) -> float:
+        regions = [region]
+        for each in regions if with_bodies else ():
+            regions += dict.fromkeys(each.inner_regions())
+        kinds = dict.fromkeys(kind for each in regions for kind in _kinds(each))
+        return sum(self._weights[kind] for kind in kinds) / self._total if self._total else 1.0
 
-    def is_negligible(self, region: Region) -> bool:
-        return self.share(region) < self._lowest
+    def is_negligible(self, region: Region, with_bodies: bool = False) -> bool:
+        return self.share(region, with_bodies) < self._lowest
 
-    def is_hot(self, region: Region) -> bool:
-        return self.share(region) >= self._bar
+    def is_hot(self, region: Region, with_bodies: bool = False) -> bool:
+        return self.share(region, with_bodies) >= self._bar
 
     def record(self, region: Region, cost_before: float, cost_after: float) -> None:
         if cost_after < (1 - _NOTABLE_GAIN) * cost_before:

@@ -127,7 +127,7 @@ class Simplifier:
 
 def _may_simplify(direction: Direction) -> bool:
     """Judged from its text, which spares expanding most rules."""
-    if not direction.rhs.parts:
+    if direction.concluded:
         return False
     left, right = direction.lhs.parts[0], direction.rhs.parts[0]
     is_leaf = right.form in (Form.NAME, Form.VALUE) or right.head == "const"

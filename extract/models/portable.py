@@ -99,4 +99,4 @@ def _reordered(region: Region) -> set[int]:
 
 def _moves_minor_axis(node: Node) -> bool:
     order = node.attrs["permutation"] if node.op == "transpose" else ()
-    return bool(order) and order[-1] != len(order) - 1
+    return bool(order) and list(order)[-1] != len(order) - 1

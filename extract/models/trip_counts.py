@@ -27,17 +27,20 @@ def assumed_runs(node: Node, operand_types: Sequence[Type]) -> list[float]:
     return [step_count(node, operand_types)] * bodies
 
 
+def known_runs(node: Node, operand_types: Sequence[Type], operands: _Known) -> list[float]:
+    """How often each body of a node runs, given those of its operands that are known scalars."""
+    trips = _trip_count(node, operands) if node.op == "while" else None
+    return assumed_runs(node, operand_types) if trips is None else [trips + 1, trips]
+
+
 def body_runs(region: Region) -> Iterator[tuple[Node, list[float]]]:
     known: _Known = ()
     for node in region.nodes:
         if node.op == "while":
             known = known or _known_scalars(region, [None] * len(region.parameters))
-            trips = _trip_count(node, [known[operand] for operand in node.operands])
-            if trips is not None:
-                yield node, [trips + 1, trips]
-                continue
         if node.attrs.regions:
-            yield node, assumed_runs(node, region.operand_types(node))
+            operands = [known[operand] for operand in node.operands] if known else []
+            yield node, known_runs(node, region.operand_types(node), operands)
 
 
 def _known_scalars(region: Region, arguments: _Known) -> _Known:

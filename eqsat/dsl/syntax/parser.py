@@ -93,6 +93,11 @@ class _TreeBuilder(Transformer_NonRecursive[Token, Any]):
         sides = self.side(term), nothing
         return Definition(self.name(name), families or (), required, None, *sides, False, clauses)
 
+    def builtin(self, name: Token, requirement: Token | None) -> Definition:
+        required = self.name(requirement) if requirement else None
+        nothing = self._expr(Form.LIST, None, name)
+        return Definition(self.name(name), (), required, None, nothing, nothing, False, ())
+
     def property(
         self, name: Token, parameters: Any, subject: Expr, meaning: Expr | None
     ) -> Declaration:

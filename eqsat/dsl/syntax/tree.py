@@ -61,7 +61,10 @@ class Include:
 
 @dataclass(frozen=True)
 class Definition:
-    """A rule or a fact. A fact has no right side: its conclusion is the outermost `is`."""
+    """A rule, a fact or a builtin.
+
+    A fact has no right side: its conclusion is the outermost `is`. A builtin has neither side.
+    """
 
     name: Expr
     families: tuple[tuple[Expr, tuple[Expr, ...]], ...]

@@ -8,6 +8,7 @@ from __future__ import annotations
 
 from collections import Counter
 from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
+from dataclasses import replace
 from functools import partial
 
 from eqsat.dsl.bindings import Operation
@@ -19,7 +20,7 @@ from eqsat.optimizer.egraph.encoding import OP_NAMES, EGraph
 from eqsat.optimizer.egraph.labelling import Unlabelled
 from eqsat.optimizer.egraph.matcher import FactMatcher, Matcher, RuleMatcher
 from eqsat.optimizer.egraph.proofs import Proofs
-from eqsat.optimizer.egraph.scheduler import Saturation, replay
+from eqsat.optimizer.egraph.scheduler import Recipe, Saturation, replay
 
 Premises = list[tuple[int, int]]  # terms that must exist, each with one that must equal it
 
@@ -33,7 +34,7 @@ def _derivation(saturation: Saturation, chosen: Region) -> list[str]:
     if chosen == saturation.recipe.region:
         return []
     recorder = _Recorder()
-    before = recorder.add_region(saturation.recipe.region, recorder.proofs.add)
+    before = recorder.add_input(saturation.recipe)
     replay(saturation.recipe, saturation.steps, recorder.record)
     premises: Premises = []
     after = recorder.add_region(chosen, partial(recorder.match, premises))
@@ -48,6 +49,17 @@ class _Recorder:
         self._facts: list[tuple[Fact, int, int]] = []  # each with its term and its application
         self._supports: dict[int, list[int]] = {}  # for an application, those of its facts
         self._terms: dict[int, int] = {}  # by the handle of an e-class
+
+    def add_input(self, recipe: Recipe) -> list[int]:
+        """The terms of the results. Each equality of a builtin counts as an application."""
+        nodes = recipe.region.nodes + recipe.offered
+        every = replace(recipe.region, nodes=nodes, results=tuple(range(len(nodes))))
+        terms = self.add_region(every, self.proofs.add)
+        for builtin, value, form in recipe.equalities:
+            self._supports[number := len(self._applications)] = []
+            self._applications.append((builtin, []))
+            self.proofs.union(terms[value], terms[form], number)
+        return [terms[result] for result in recipe.region.results]
 
     def add_region(self, region: Region, add: Callable[[Operation, Ints], int]) -> list[int]:
         terms: list[int] = []

@@ -12,7 +12,7 @@ egglog apply them and restore congruence, and then reads the e-nodes back.
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Hashable, Iterable, Iterator
+from collections.abc import Hashable, Iterable, Iterator, Sequence
 from typing import Generic, TypeAlias, TypeVar
 
 from eqsat.dsl.terms import NAMEABLE
@@ -59,15 +59,17 @@ def words(*groups: Iterable[object]) -> str:
 class EGraph:
     """`enodes`, `hidden` and `find` are those of the last commit, with the e-nodes added since."""
 
-    def __init__(self, engine: Engine, region: Region) -> None:
+    def __init__(self, engine: Engine, region: Region, offered: Sequence[Node] = ()) -> None:
+        """The `offered` nodes continue the region, but are no part of the input."""
         self.engine = engine
+        self._nodes = (*region.nodes, *offered)
         self.region = region
         self.attrs: Interner[Attrs] = Interner()
         self.types: Interner[Type] = Interner()
         self.enodes: dict[ENode, int] = {}  # each with its e-class
         self.hidden: set[ENode] = set()  # subsumed, so that no rule matches them
         self.handles: dict[Hashable, int] = {}  # by egglog's own id of an e-class
-        self._canonical = list(range(len(region.nodes)))
+        self._canonical = list(range(len(self._nodes)))
         self._changes: defaultdict[int, list[Ints]] = defaultdict(list)  # by relation
         self._arities: set[int] = set()
         self._relations: set[int] = set()
@@ -77,7 +79,7 @@ class EGraph:
             (ruleset change) (ruleset upkeep)"""
         )
         self._on_change(_UNION, 1, "(union (Id e) (Id x0))")
-        for value, node in enumerate(region.nodes):
+        for value, node in enumerate(self._nodes):
             self.add(self._encoded(value, node), self.types.id(node.type), value)
         self.commit()
 
@@ -184,7 +186,7 @@ class EGraph:
         nodes = []
         for (op, attrs, operands), eclass in self.enodes.items():
             if op == _WIDE:
-                wide = self.region.nodes[attrs]
+                wide = self._nodes[attrs]
                 operands = tuple(map(self.find, wide.operands))
                 nodes.append(Unlabelled(wide.op, wide.attrs, operands, eclass))
             else:

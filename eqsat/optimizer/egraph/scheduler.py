@@ -20,7 +20,7 @@ from typing import NamedTuple, TypeVar
 
 from eqsat.dsl.properties import Fact
 from eqsat.dsl.rule import Rule
-from eqsat.ir.graph import Region
+from eqsat.ir.graph import Node, Region
 from eqsat.ir.snapshot import Snapshot
 from eqsat.optimizer.answers import Answers
 from eqsat.optimizer.budget import Limits, StopReason
@@ -64,6 +64,8 @@ class Recipe(NamedTuple):
     limits: Limits
     most_work: float = math.inf
     given: Assumptions = ()
+    offered: tuple[Node, ...] = ()  # by builtins; they continue the region
+    equalities: tuple[tuple[str, int, int], ...] = ()  # of values, each with its builtin
 
 
 Observer = Callable[[EGraph, Sequence[Matcher]], None]  # sees the rewrites that are about to fire
@@ -111,10 +113,13 @@ class _Run:
     def __init__(
         self, engine: Engine, recipe: Recipe, answers: Answers, observer: Observer | None = None
     ) -> None:
-        region, rules, limits, self.most_work, given = self.recipe = recipe
+        region, rules, limits, self.most_work, given, offered, equalities = self.recipe = recipe
         self.answers = answers
         self.observer = observer
-        self.egraph = EGraph(engine, region)
+        self.egraph = EGraph(engine, region, offered)
+        for _, value, form in equalities:
+            self.egraph.union(value, form)
+        self.egraph.commit()
         self.analysis = Analysis(self.egraph)
         for parameter, fact in given:
             self.analysis.add(parameter, fact)
@@ -155,7 +160,8 @@ class _Run:
         return searching + self.work_of_steps + _WORK_PER_NEW_NODE * len(self.egraph.enodes)
 
     def outcome(self, reason: StopReason) -> Saturation:
-        applied, held_back = Counter[str](), Counter[str]()
+        applied = Counter(builtin for builtin, *_ in self.recipe.equalities)
+        held_back = Counter[str]()
         for matcher in self.matchers():
             applied[matcher.rule.name] += matcher.applied
             held_back[matcher.rule.name] += len(matcher.pending)
