@@ -9,6 +9,7 @@ from eqsat.codegen.lowering import lower
 from eqsat.codegen.packing import with_packed_weights
 from eqsat.codegen.program import Program, emit_program
 from eqsat.ir.graph import Region
+from eqsat.ir.types import any_rank
 from eqsat.progress import report_progress
 from eqsat.runtime import jit
 from eqsat.runtime.binary import Binary
@@ -21,6 +22,7 @@ _MODULES_PER_THREAD = 3  # for load balance: a module's size says little about i
 _FEWEST_REPORTED_OPS = 200  # a cost model may compile many small programs within another stage
 
 
+@any_rank()
 def generate(
     region: Region,
     target: Target,

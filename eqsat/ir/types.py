@@ -4,6 +4,9 @@ from __future__ import annotations
 
 import importlib
 import math
+from collections.abc import Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
 from dataclasses import dataclass, field
 from enum import Enum, Flag, auto
 from functools import cache, cached_property
@@ -20,6 +23,18 @@ Ints: TypeAlias = tuple[int, ...]
 MAX_RANK = 32
 _HASHED_PARTS = 4
 MAX_ELEMENTS = 1 << 56  # keeps every byte offset well inside an i64
+
+_is_rank_limited = ContextVar("is_rank_limited", default=True)
+
+
+@contextmanager
+def any_rank() -> Iterator[None]:
+    """Lifts MAX_RANK, which limits programs, for the axes that lowering adds to their tensors."""
+    token = _is_rank_limited.set(False)
+    try:
+        yield
+    finally:
+        _is_rank_limited.reset(token)
 
 
 class Kind(Flag):
@@ -122,7 +137,7 @@ class TensorType:
     _hash: int = field(init=False, compare=False)
 
     def __post_init__(self) -> None:
-        if len(self.shape) > MAX_RANK:
+        if len(self.shape) > MAX_RANK and _is_rank_limited.get():
             raise TooLarge(f"a tensor of rank {len(self.shape)} is beyond the limit of {MAX_RANK}")
         if any(extent < 0 for extent in self.shape):
             raise Error(f"shape {list(self.shape)} has a negative extent")

@@ -21,7 +21,7 @@ from eqsat.ir.graph import Node, Region
 from eqsat.ir.ops import LINEAR_ALGEBRA
 from eqsat.ir.redundancy import without_redundancy
 from eqsat.ir.rewriter import map_nodes
-from eqsat.ir.types import Ints, TensorType
+from eqsat.ir.types import Ints, TensorType, any_rank
 
 # A decomposition takes operands by position and attributes by name. It returns None to keep the op.
 Decomposition = Callable[..., Tensor | Sequence[Tensor] | None]
@@ -45,6 +45,7 @@ _DECOMPOSITIONS: dict[str, Decomposition] = {
 }
 
 
+@any_rank()
 def lower(region: Region) -> Region:
     """`region` in core ops, with the same signature, after CSE and dead-code elimination."""
     return _without_nested_redundancy(without_complex(_decomposed(without_redundancy(region))))
