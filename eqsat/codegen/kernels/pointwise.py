@@ -9,18 +9,23 @@ from dataclasses import replace
 from eqsat.codegen.nests.formula import Compute, Formula, Position
 from eqsat.codegen.nests.frame import Frame, Job, Launch, Point
 from eqsat.codegen.nests.index import Index, flatten
-from eqsat.codegen.nests.loops import Partition, block_axes, merge_axes, points, vectorize
+from eqsat.codegen.nests.loops import (
+    EXPONENTIALS,
+    Partition,
+    block_axes,
+    merge_axes,
+    points,
+    vectorize,
+)
 from eqsat.codegen.nests.transposition import row_points, tiled_loops
 from eqsat.ir.types import Ints, parts_of
 from eqsat.runtime.target import Target
-
-_EXPONENTIALS = frozenset(["exp", "expm1", "logistic", "tanh"])
 
 
 def _unroll_factor(formula: Formula, target: Target) -> int:
     """The unroll factor: how many vectors are interleaved to hide instruction latency."""
     # An exponential is one long chain with few live values, so that four still fit the registers.
-    is_long = any(isinstance(step, Compute) and step.op in _EXPONENTIALS for step in formula.steps)
+    is_long = any(isinstance(step, Compute) and step.op in EXPONENTIALS for step in formula.steps)
     return 4 if is_long and target.vector_bytes < 64 else 2
 
 

@@ -9,11 +9,19 @@ from dataclasses import replace
 from eqsat.codegen.llvm.assembler import Cell
 from eqsat.codegen.llvm.values import Value, constant
 from eqsat.codegen.math.elementwise import LOWERINGS
-from eqsat.codegen.nests.formula import Formula, Position, dot_positions, interleave, root_formula
+from eqsat.codegen.nests.formula import (
+    Compute,
+    Formula,
+    Position,
+    dot_positions,
+    interleave,
+    root_formula,
+)
 from eqsat.codegen.nests.frame import Frame, Job, Launch, Point
 from eqsat.codegen.nests.index import Index, flatten
 from eqsat.codegen.nests.jamming import jammed
 from eqsat.codegen.nests.loops import (
+    EXPONENTIALS,
     Bounds,
     Loop,
     Partition,
@@ -27,8 +35,10 @@ from eqsat.codegen.nests.transposition import row_points, tiled_reduction
 from eqsat.ir.axes import pick
 from eqsat.ir.graph import Node
 from eqsat.ir.ops.contraction import identity_of
+from eqsat.runtime.target import Target
 
 _UNROLL = 8  # independent accumulators, to hide the latency of an add
+_SHORTEST_SUM = 8  # terms for each lane, below which adding up the lanes takes longer
 _LONGEST_RUNNING_SUM = 256
 _MOST_UNROLLED_STEPS = 32
 
@@ -58,13 +68,13 @@ def emit_reduction(job: Job, anchor: Node) -> Launch:
     output = output.substitute(renaming)
 
     formula, target = epilogue if is_empty else term, job.assembly.target
-    loops = tiled_reduction(kept, reduced, formula, target) or vectorize(
-        kept + reduced, formula, [], target, _UNROLL
-    )
+    columns = [index.stride(axis) for axis in kept[-1:] for index in term.indices]
+    is_narrow = anchor.op == "dot" and set(columns) == {0, 1}  # even two columns make a vector
+    tiled = [] if is_narrow else tiled_reduction(kept, reduced, formula, target)
+    loops = tiled or vectorize(kept + reduced, formula, [], target, _unroll_factor(formula))
     loops, jam = jammed(loops, len(kept), term, target) if anchor.op == "dot" else (loops, None)
     outer, inner = loops[: len(kept)], loops[len(kept) :]
-    if not jam and _length(inner) * len(term.steps) <= _MOST_UNROLLED_STEPS:
-        inner = [replace(loop, is_unrolled=True) for loop in inner]
+    inner = inner if jam else _shortened(inner, term, target)
     partition = Partition(outer, job.tasks)
     frame = Frame(job, streams=True)
     frame.hoist(term)
@@ -84,9 +94,28 @@ def emit_reduction(job: Job, anchor: Node) -> Launch:
     return frame.launch(anchor.op, partition.pieces * job.blocks)
 
 
+def _unroll_factor(term: Formula) -> int:
+    """A term with an exponential needs the registers itself, and hides the latency of the add."""
+    ops = {step.op for step in term.steps if isinstance(step, Compute)}
+    return _UNROLL if ops.isdisjoint(EXPONENTIALS) else _UNROLL // 2
+
+
 def _length(loops: Sequence[Loop]) -> int:
     """How many terms each lane accumulates."""
     return math.prod(loop.axis.extent if loop.makes_rows else loop.steps for loop in loops)
+
+
+def _shortened(loops: Sequence[Loop], term: Formula, target: Target) -> list[Loop]:
+    """The loops over the reduced axes: for a short sum, with fewer accumulators, and unrolled."""
+    loops = list(loops)
+    for number, loop in enumerate(loops):
+        if loop.width > 1 and not any(each.makes_rows for each in loops):
+            narrowest = 2 * min(target.lanes(step.dtype) for step in term.steps)
+            while (width := loops[number].width) > narrowest and _length(loops) < _SHORTEST_SUM:
+                loops[number] = replace(loop, width=1 << (width - 1).bit_length() - 1)
+    if _length(loops) * len(term.steps) > _MOST_UNROLLED_STEPS:
+        return loops
+    return [replace(loop, is_unrolled=loop.width == 1 or loop.steps <= 4) for loop in loops]
 
 
 def _source_positions(

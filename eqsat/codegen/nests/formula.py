@@ -120,8 +120,11 @@ class Formula:
     def _lookup(self, value: int, position: Position, largest: int) -> Index:
         if not largest:
             return Index()
+        node = self._region.nodes[value]
+        if node.op == "constant" and value not in self._inputs:
+            return Index(max(0, min(int(node.attrs["value"].data.item()), largest)))
         step = self._append(Clamped(self._element(value, position), largest))
-        place = flatten(position, self._region.nodes[value].tensor.shape)
+        place = flatten(position, node.tensor.shape)
         return Index.of(Lookup(place, step, largest + 1))
 
     def _append(self, step: FormulaStep) -> int:

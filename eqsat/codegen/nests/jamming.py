@@ -21,6 +21,7 @@ _ACCUMULATORS = 8  # registers that hide the latency of two FMA units
 _FEW = 4  # so many rows or columns are all taken at once
 _FEWEST_TERMS = 2048  # of a product that is worth the longer code
 _LONGEST_TERM = 12  # steps
+_SHORT_RUN = 128  # elements
 
 
 @dataclass(frozen=True)
@@ -74,6 +75,9 @@ def jammed(
     # Taking a short axis whole means that the large operand is read only once.
     chosen = next((loop for loop in free if loop.axis.extent <= _FEW), free[-1])
     register = min(target.lanes(step.dtype) for step in term.steps)
+    run, stride = vector.axis.extent, max(x.stride(chosen.axis) or 0 for x in term.indices)
+    if vector not in loops[:kept] and run < _SHORT_RUN and stride >= _SHORT_RUN + run:
+        return loops, None  # hardware prefetch follows one such row after another, but not several
     if chosen.axis.extent <= _FEW or vector not in loops[:kept]:
         count = min(_FEW, chosen.axis.extent)
         width = min(vector.width, register * (2 if count == _FEW else 4))

@@ -20,6 +20,8 @@ from eqsat.runtime.target import Target
 
 Bounds = tuple[Value, Value]
 
+EXPONENTIALS = frozenset(["exp", "expm1", "logistic", "tanh"])
+
 _MOST_UNROLLED_STEPS = 64
 _STEPS_OF_LONG_OPS = {
     **dict.fromkeys(["log", "log2", "log1p", "erf", "sin", "cos"], 12),
