@@ -27,7 +27,6 @@ CASES = [
     *((name, (4000, 100)) for name in ("qr", "svd")),
     *((name, (300, 300)) for name in ("eigh", "eigvalsh", "svd")),
     *((name, (10000, 4, 4)) for name in ("cholesky", "solve", "qr", "eigh", "svd")),
-    ("solve", (1000, 24, 24)),
 ]
 
 

@@ -60,6 +60,9 @@ def rows():
         readers.READERS.keys() - readers.custom_calls.READERS
     )
     table["Custom calls that are understood"] = [f"@{target}" for target in TARGETS]
+    table["Composites that are understood"] = [
+        f"eqsat.{op.name}" for op in ops.linear_algebra.OPS if not op.mlir
+    ]
     table["Calls of LAPACK that are understood"] = list(readers.lapack.ROUTINES)
     table["Passed through"] = ["stablehlo.custom_call", *PASSED_THROUGH]
     listed = {None}
