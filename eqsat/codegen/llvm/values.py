@@ -68,7 +68,7 @@ def _literal(dtype: DType, number: float) -> str:
 def _float_literal(dtype: DType, double: bytes) -> str:
     """Memoized by the bits, since -0.0 equals 0.0."""
     with np.errstate(all="ignore"):
-        rounded = np.asarray(*struct.unpack("d", double), dtype.numpy)
+        rounded = np.asarray(struct.unpack("d", double)[0], dtype.numpy)
     if dtype.is_half:
         return str(rounded.view(np.int16))
     # LLVM spells every float as a double.

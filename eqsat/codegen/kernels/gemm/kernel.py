@@ -224,7 +224,7 @@ class _Gemm:
                 else:
                     corner = point.at(self.k, slab.first).at(self.n, panel * width)
                     b, b_stride = self._address(self.b, corner), plan.b_stride
-                sizes = map(frame.index, (slab.depth, b_stride, self.c_stride))
+                sizes = slab.depth, frame.index(b_stride), frame.index(self.c_stride)
                 arguments = *a, b, c + number * width, *sizes, frame.offset(slab.number)
                 frame.call(self._tile(strip, panel, a_stride), arguments)
             with frame.when(frame.offset(slab.number).equals(plan.slabs.steps - 1)):
