@@ -36,18 +36,18 @@ def operand(name: str, shape: tuple[int, ...]) -> Any:
 
 
 def finished(function: Callable[[Any], Any], a: Any) -> Any:
-    return jax.block_until_ready(function(a))
+    return [x.block_until_ready() for x in jax.tree.leaves(function(a))]
 
 
 def main() -> None:
     argparse.ArgumentParser(description=__doc__).parse_args()
-    jax.config.update("jax_enable_x64", True)
+    jax.config.update("jax_enable_x64", True)  # type: ignore[no-untyped-call]
     table("Function", "Shape", "XLA, ms", "eqsat, ms", "Speedup")
     for name, shape in CASES:
         function, a = FUNCTIONS[name], operand(name, shape)
-        jitted = {"XLA": jax.jit(function), "eqsat": eqsat.jit(function)}
+        jitted: dict[str, Any] = {"XLA": jax.jit(function), "eqsat": eqsat.jit(function)}
         calls = {who: partial(finished, each, a) for who, each in jitted.items()}
-        for want, got in zip(*(jax.tree.leaves(call()) for call in calls.values()), strict=True):
+        for want, got in zip(*(call() for call in calls.values()), strict=True):
             np.testing.assert_allclose(np.abs(got), np.abs(want), 1e-6, 1e-8)  # signs are free
         times = fastest(calls, rest=0.12)  # the threads of OpenBLAS spin for 0.1 s after XLA
         milliseconds = (f"{1e3 * seconds:.3g}" for seconds in times.values())

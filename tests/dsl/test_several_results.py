@@ -36,15 +36,6 @@ WRONG = [
 ]
 
 
-@pytest.fixture
-def rules(tmp_path):
-    def load(text):
-        (path := tmp_path / "own.rules").write_text(text)
-        return eqsat.load_rules(path)
-
-    return load
-
-
 @pytest.mark.parametrize("text", SOUND)
 def test_the_checker_accepts(rules, text):
     outcome = check_rule(*rules(text), instances=12, seed=0)
