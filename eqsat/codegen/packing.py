@@ -122,7 +122,7 @@ class _Packer:
 
 
 def _weights(region: Region, dot: Node, target: Target) -> _Weights | None:
-    if not (shape := gemm_shape(dot, region.operand_types(dot))):
+    if dot.op != "dot" or not (shape := gemm_shape(dot, region.operand_types(dot))):
         return None
     source, views = dot.operands[1], list[Node]()
     while (view := region.nodes[source]).op in _VIEWS:
@@ -144,7 +144,7 @@ def with_packed_weights(
     `ahead` maps dots to weights that the enclosing loop has packed and passes as extra parameters.
     """
     ahead = ahead or {}
-    if not any(node.op == "dot" or node.attrs.regions for node in region.nodes):
+    if not any(node.attrs.regions or _weights(region, node, target) for node in region.nodes):
         return region
     more = [_packed_type(region, weights) for weights in ahead.values()]
     builder = Builder([*region.parameters, *more])

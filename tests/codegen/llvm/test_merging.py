@@ -51,3 +51,20 @@ def test_products_of_other_sizes_have_the_same_microkernel_module():
 
     (shared,) = modules(60, 100, 128) & modules(120, 333, 256)
     assert "define void @tile" in shared
+
+
+@pytest.mark.parametrize("dtype", ["f4", "f8"])
+@pytest.mark.parametrize("turned", [(False, True), (True, False)])
+def test_merged_products_that_pack_both_operands_keep_their_ragged_edges(turned, dtype):
+    def products(*matrices):
+        pairs = zip(matrices[::2], matrices[1::2], strict=True)
+        factors = ((a.T if turned[0] else a, b.T if turned[1] else b) for a, b in pairs)
+        return [a.astype(dtype) @ b.astype(dtype) for a, b in factors]
+
+    shapes = []
+    for m, k, n in (14, 261, 37), (20, 277, 53), (50, 293, 85), (5, 131, 19), (13, 6, 70):
+        shapes += (k, m) if turned[0] else (m, k), (n, k) if turned[1] else (k, n)
+    module = eqsat.trace(products, *(np.zeros(shape, "i4") for shape in shapes))
+    arguments = small_integers(module)
+    got = compile_region(module.entry.body, 3)(*arguments)
+    assert_identical(got, eqsat.interpret(module, *arguments))
