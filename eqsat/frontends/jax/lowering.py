@@ -8,11 +8,13 @@ from typing import Any, TypeAlias
 
 import jax
 from jax._src.interpreters import mlir
+from jax._src.lax.linalg import tridiagonal_solve_p
 from jax.extend.core import primitives
 from jax.stages import Lowered
 from jaxlib.mlir.dialects import chlo
 
 from eqsat.frontends.jax.linear_algebra.primitives import REPLACEMENTS
+from eqsat.frontends.jax.linear_algebra.tridiagonal import tridiagonal_solve
 
 Rules: TypeAlias = Mapping[Any, Callable[..., Any]]  # a lowering rule for each primitive
 
@@ -36,8 +38,18 @@ def _replaced(primitive: Any, context: Any, *operands: Any, **parameters: Any) -
         replacement = REPLACEMENTS[primitive](context.avals_in, context.avals_out, **parameters)
         if replacement:
             return mlir.lower_fun(replacement)(context, *operands)
-    own = mlir._platform_specific_lowerings["cpu"].get(primitive) or mlir._lowerings[primitive]
-    return own.rule(context, *operands, **parameters)
+    return _cpu_rule(primitive)(context, *operands, **parameters)
+
+
+def _tridiagonal_solve(context: Any, *operands: Any, **parameters: Any) -> Any:
+    if parameters.get("perturb_singular"):  # only XLA's runtime has that
+        return _cpu_rule(tridiagonal_solve_p)(context, *operands, **parameters)
+    return mlir.lower_fun(tridiagonal_solve, multiple_results=False)(context, *operands)
+
+
+def _cpu_rule(primitive: Any) -> Callable[..., Any]:
+    entry = mlir._platform_specific_lowerings["cpu"].get(primitive) or mlir._lowerings[primitive]
+    return entry.rule
 
 
 _LINEAR_ALGEBRA: Rules = {primitive: partial(_replaced, primitive) for primitive in REPLACEMENTS}
@@ -53,7 +65,8 @@ def lower_for_native_code(traced: Any) -> Lowered:
         for primitive in mlir._platform_specific_lowerings["cpu"]
         if primitive in mlir._lowerings
     }
-    return _lower(traced, {**portable, **_SPECIAL_FUNCTIONS, **_LINEAR_ALGEBRA}, ("cpu",))
+    own = {**_SPECIAL_FUNCTIONS, **_LINEAR_ALGEBRA, tridiagonal_solve_p: _tridiagonal_solve}
+    return _lower(traced, {**portable, **own}, ("cpu",))
 
 
 def lower_for_xla(traced: Any) -> Lowered:

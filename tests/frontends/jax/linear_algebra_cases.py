@@ -134,3 +134,16 @@ def test_xla_calls_lapack_as_under_jax(monkeypatch):
     )
     assert_same(eqsat.jit(inv, backend="xla")(A), inv(A))
     assert "lapack_sgetrf" in texts[0]
+
+
+def test_a_tridiagonal_solve_pivots():
+    lower, main, upper = A.copy(), B.copy(), MATRICES[2].copy()
+    lower[:, 0] = upper[:, -1] = main[0] = 0
+    main[1, 0] = 1e-9
+
+    def function(*operands):
+        first_row = [x[2, :1] for x in operands]
+        return lax.linalg.tridiagonal_solve(*operands), lax.linalg.tridiagonal_solve(*first_row)
+
+    operands = lower, main, upper, MATRICES[..., :3]
+    assert_same(eqsat.jit(function)(*operands), jax.jit(function)(*operands))

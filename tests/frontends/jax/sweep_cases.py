@@ -4,11 +4,10 @@ Functions are found by listing the modules, so a new release of JAX brings its o
 with the first arguments that it accepts, and many are compiled as one program.
 
 By default one small batch of each package runs. JAX_SWEEP=broad, as in CI, takes every function,
-but runs most without rules, and only reads the long ones. JAX_SWEEP=whole leaves nothing out.
+but runs them without rules, and only reads the long ones. JAX_SWEEP=whole leaves nothing out.
 """
 
 import inspect
-import math
 import os
 import warnings
 
@@ -26,7 +25,8 @@ from eqsat.ir.ops.opaque import check_runnable
 
 SWEEP = os.environ.get("JAX_SWEEP", "sample")
 BATCH = {"sample": 6, "broad": 40, "whole": 10}[SWEEP]
-MOST_OPS = math.inf if SWEEP == "whole" else 200
+# Longer functions are only read. Random bits alone take some 200 ops.
+MOST_OPS = {"numpy": 150, "nn": 150, "random": 500, "scipy": 150}
 
 _RANDOM = np.random.default_rng(0)
 _A = _RANDOM.uniform(0.1, 0.9, (4, 4)).astype(np.float32)
@@ -63,7 +63,7 @@ ARGUMENTS = {
 # They do input or output, or return undefined elements.
 SKIPPED = {"empty", "empty_like", "load", "save", "savez", "fromfile", "set_printoptions"}
 # They need a LAPACK routine for which eqsat has no op.
-REFUSED = {"eig", "eigvals", "poly", "roots", "schur", "sqrtm", "hessenberg"}
+REFUSED = {"eig", "eigh_tridiagonal", "eigvals", "hessenberg", "rsf2csf", "schur", "sqrtm"}
 
 
 def package_of(module):
@@ -87,7 +87,7 @@ def batches():
         functions = [each for each in functions_of(package) if each[1] not in REFUSED]
         count = -(-len(functions) // BATCH)
         for number in range(1 if SWEEP == "sample" else count):
-            yield pytest.param(functions[number::count], number, id=f"{package}-{number}")
+            yield pytest.param(functions[number::count], id=f"{package}-{number}")
 
 
 def traced_call(module, name):
@@ -108,26 +108,30 @@ def traced_call(module, name):
     return None
 
 
-def count_ops(call):
-    """Fails if native code cannot run the function."""
+def count_ops(name, call):
     module, _ = read_for_native_code(lower_for_native_code(call.trace(INPUTS)))
-    check_runnable(module.entry.body)
+    try:
+        check_runnable(module.entry.body)
+    except eqsat.Error as error:
+        pytest.fail(f"{name}: {error.message}")
     return module.entry.body.op_count
 
 
-@pytest.mark.parametrize(("functions", "number"), list(batches()))
-def test_results_are_those_of_jax(functions, number):
+@pytest.mark.parametrize("functions", list(batches()))
+def test_results_are_those_of_jax(functions):
     found = {f"{module.__name__}.{name}": traced_call(module, name) for module, name in functions}
-    calls = {name: call for name, call in found.items() if call and count_ops(call) <= MOST_OPS}
+    most = MOST_OPS[package_of(functions[0][0])]
+    sizes = {name: count_ops(name, call) for name, call in found.items() if call}
+    calls = {name: found[name] for name in sizes if sizes[name] <= most or SWEEP == "whole"}
     print("not run:", *sorted(found.keys() - calls.keys()))
-    assert calls and sum(map(bool, found.values())) >= len(found) / 2
+    assert calls and len(sizes) >= len(found) / 2
 
     def function(inputs):
         return {name: call(inputs) for name, call in calls.items()}
 
     # XLA's time goes into optimizing code that runs once.
     expected = jax.jit(function, compiler_options={"xla_backend_optimization_level": 0})(INPUTS)
-    options = {"rules": [], "cost": "flops"} if SWEEP == "broad" and number else {}
+    options = {"rules": [], "cost": "flops"} if SWEEP == "broad" else {}
     assert_same(eqsat.jit(function, **options)(INPUTS), expected)
 
 
@@ -142,7 +146,5 @@ def test_results_are_those_of_jax(functions, number):
     ],
 )
 def test_the_rest_is_refused_with_advice(module, name):
-    arguments = [INPUTS["x" if name == "roots" else "s"]]
-    options = {"strip_zeros": False} if name == "roots" else {}
     with pytest.raises(eqsat.Error, match='backend="xla"'):
-        eqsat.jit(lambda x: getattr(module, name)(x, **options))(*arguments)
+        eqsat.jit(traced_call(module, name))(INPUTS)
