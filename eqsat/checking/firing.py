@@ -20,6 +20,7 @@ class _SingleRewrite(Direction):
     """A direction with only one of its rewrites, since another's phase might run first."""
 
     def __init__(self, direction: Direction, rewrite: Rewrite) -> None:
+        self.lhs, self.rhs = direction.lhs, direction.rhs
         self._direction, self._rewrite = direction, rewrite
 
     def rewrites(self, arities: Arities) -> list[Rewrite]:
