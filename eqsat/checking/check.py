@@ -23,17 +23,19 @@ from random import Random
 
 import numpy as np
 
-from eqsat.checking.comparison import Verdict, compare
-from eqsat.checking.counterexample import Counterexample, shrunk
+from eqsat.checking.comparison import Verdict
+from eqsat.checking.counterexample import Counterexample, shrunk, title
 from eqsat.checking.firing import not_firing
-from eqsat.checking.instances import Finder, Instance
+from eqsat.checking.instances import Finder, Instance, without_advice
+from eqsat.checking.properties.membership import is_testable
+from eqsat.checking.properties.premises import satisfying
 from eqsat.checking.values import array, styles, well_conditioned
 from eqsat.dsl.direction import Direction, arities_up_to
 from eqsat.dsl.rewrite import Rewrite
 from eqsat.dsl.rule import Rule
+from eqsat.dsl.syntax.tree import Form
 from eqsat.errors import Error
 from eqsat.ir.ops import LINEAR_ALGEBRA
-from eqsat.ir.types import Array
 
 _INSTANCES_FOR_EACH_OP = 1 / 25  # as a share of the number that is asked for
 _ATTEMPTS_FOR_EACH_INSTANCE = 8
@@ -85,30 +87,38 @@ class _Check:
         self.rule, self.direction, self.rng = rule, direction, rng
         self.finder = Finder(rule, direction.numbers, rng)
         self.found: list[Instance] = []
-        self.decided = False
+        self.decided = self.met_premises = False
 
     def run(self, wanted: int) -> None:
-        name = f"rule '{self.rule.name}'"
+        name = title(self.rule)
+        self._require_meanings()
         for instance in self._instances(wanted):
             self.found.append(instance)
             if example := self._refute(instance, self.rng.getrandbits(32), rounds=1):
                 example = shrunk(example, self.finder, lambda i: self._refute(i, 0, rounds=6))
-                if isinstance(answer := example.instance.answer, Error):
-                    raise _Failure(answer.message, example)
-                raise _Failure(f"{name} turns {example.difference()}", example)
+                raise _Failure(example.complaint(self.rule), example)
         if not self.found:
             why = self.finder.undefined
             hint = f"; an expression had no value at {why}" if why else ""
             raise _Failure(f"{name} matched none of {self.finder.attempts:,} programs{hint}")
+        if not self.met_premises:
+            raise _Failure(f"{name} matched, but no arguments were found that satisfy its premises")
         if not self.decided and any(t.size for i in self.found for t in i.sides[0].result_types):
             raise _Failure(f"{name} matched only programs without a definite value")
         if silent := not_firing(self.rule, self.direction, self.found):
             example = Counterexample(silent, None, self.rule.requires_fast_math)
             raise _Failure(f"{name} did not fire in the e-graph", example)
 
+    def _require_meanings(self) -> None:
+        for expr in self.direction.lhs.walk():
+            if expr.form is Form.FACT and not is_testable(expr.head):
+                message = f"property '{expr.head.name}' needs a 'means' that says where it holds"
+                raise _Failure(f"{title(self.rule)} cannot be tested: {message}")
+
     def _targets(self) -> list[Target]:
         """The cases to cover: each op of each family or, without families, each rewrite."""
-        rewrites = self.direction.rewrites(arities_up_to(self.direction.widest + 2))
+        arities = arities_up_to(self.direction.widest + 2)
+        rewrites = list(map(without_advice, self.direction.rewrites(arities)))
         with_op: dict[tuple[str, str], list[Rewrite]] = {}
         for rewrite in rewrites:
             for name, ops in rewrite.families.items():
@@ -146,8 +156,11 @@ class _Check:
         if any(node.op in LINEAR_ALGEBRA for node in rhs.nodes):
             draws += (partial(well_conditioned, is_definite=flag) for flag in (False, True))
         for draw in draws * rounds:
-            arguments: list[Array] = [draw(type, rng=rng) for type in lhs.parameters]
-            verdict = compare(lhs, rhs, arguments, fast_math)
+            each = lambda draw=draw: [draw(type, rng=rng) for type in lhs.parameters]  # noqa: E731
+            if (arguments := satisfying(lhs, instance.premises, each, rng)) is None:
+                continue
+            self.met_premises = True
+            verdict = instance.verdict(arguments, fast_math)
             if verdict is Verdict.DIFFER:
                 return Counterexample(instance, arguments, fast_math)
             self.decided |= verdict is Verdict.AGREE

@@ -8,9 +8,12 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from eqsat.checking.comparison import Verdict, compare, difference
+from eqsat.checking.comparison import Verdict, difference
 from eqsat.checking.instances import Finder, Instance
+from eqsat.checking.properties.conclusions import with_meaning
+from eqsat.checking.properties.premises import hold
 from eqsat.dsl.rule import Rule
+from eqsat.errors import Error
 from eqsat.ir.builder import Builder
 from eqsat.ir.function import Function
 from eqsat.ir.graph import Region
@@ -19,6 +22,7 @@ from eqsat.ir.module import Module
 from eqsat.ir.redundancy import without_redundancy
 from eqsat.ir.types import Array
 from eqsat.ir.work import tensors
+from eqsat.reference.interpreter import run_region
 
 _MOST_STEPS = 1500
 _MOST_SIMPLIFIED_ELEMENTS = 200
@@ -38,18 +42,39 @@ class Counterexample:
 
     def difference(self) -> str:
         assert self.arguments is not None
-        return difference(*self.instance.sides, self.arguments, self.fast_math)
+        sides, is_rounded = self.instance.sides, self.instance.is_rounded
+        return difference(*sides, self.arguments, self.fast_math, is_rounded)
+
+    def complaint(self, rule: Rule) -> str:
+        if isinstance(answer := self.instance.answer, Error):
+            return answer.message
+        if not (fact := self.instance.conclusion):
+            return f"{title(rule)} turns {self.difference()}"
+        assert self.arguments is not None
+        (value,) = run_region(self.instance.sides[0], self.arguments)
+        shown = " ".join(np.array2string(value, separator=", ", threshold=16).split())
+        return f"{title(rule)} concludes {fact} of {shown}"
 
     def program(self, rule: Rule) -> str:
         lhs, rhs = self.instance.sides
         if self.arguments is None:
-            return f"// Rule '{rule.name}' goes wrong on this program.\n{_text(lhs)}"
+            return f"// The {title(rule)} goes wrong on this program.\n{_text(lhs)}"
+        comment = f"// The left side of {title(rule)}, and then its right side."
+        results = lhs.results + rhs.results
+        if fact := self.instance.conclusion:
+            rhs = with_meaning(lhs, fact)
+            results = lhs.results + rhs.results * (rhs is not lhs)
+            comment = f"// A value that is not {fact}, as {title(rule)} has it"
+            comment += "." if rhs is lhs else ", and then what that means."
         builder = Builder([])
         pairs = zip(lhs.parameters, self.arguments, strict=True)
         constants = [builder.constant(Literal(type, data.copy())) for type, data in pairs]
-        both = builder.inline(replace(rhs, results=lhs.results + rhs.results), constants)
-        comment = f"// The left side of rule '{rule.name}', and then its right side."
+        both = builder.inline(replace(rhs, results=results), constants)
         return f"{comment}\n{_text(builder.finish(both))}"
+
+
+def title(rule: Rule) -> str:
+    return f"{'fact' if rule.directions[0].concluded else 'rule'} '{rule.name}'"
 
 
 def _text(region: Region) -> str:
@@ -78,11 +103,12 @@ def shrunk(
 def _with_plain_arguments(example: Counterexample) -> Counterexample:
     if example.arguments is None:
         return example
-    arguments = [np.array(x) for x in example.arguments]
+    instance, arguments = example.instance, [np.array(x) for x in example.arguments]
     places = [(x, at) for x in arguments for at in np.ndindex(x.shape)]
     for x, at in places[:_MOST_SIMPLIFIED_ELEMENTS]:
         for value in (0, 1, x[at]):
             x[at] = value
-            if compare(*example.instance.sides, arguments, example.fast_math) is Verdict.DIFFER:
+            is_instance = hold(instance.sides[0], instance.premises, arguments)
+            if is_instance and instance.verdict(arguments, example.fast_math) is Verdict.DIFFER:
                 break
     return replace(example, arguments=arguments)

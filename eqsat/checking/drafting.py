@@ -6,13 +6,19 @@ from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from typing import Any
 
+import numpy as np
+
 from eqsat.checking.choices import Choices
+from eqsat.checking.properties.meaning import admits, meaning
+from eqsat.checking.properties.membership import satisfied
+from eqsat.checking.properties.structures import is_drawable, parameters, structured
 from eqsat.checking.samplers import contraction, indexing, layout, matrices
 from eqsat.checking.samplers.op_draft import OpDraft
 from eqsat.checking.values import constant
-from eqsat.dsl.application import Application, list_parts
+from eqsat.dsl.application import Application, Facts, list_parts
 from eqsat.dsl.bindings import NoMatch, Operation, Undefined, number
-from eqsat.dsl.rewrite import Apply, Constant, Number, Rewrite, Term, bound_name, operands_of
+from eqsat.dsl.properties import Fact
+from eqsat.dsl.rewrite import Apply, Claim, Constant, Number, Rewrite, Term, bound_name, operands_of
 from eqsat.dsl.rule import Rule
 from eqsat.dsl.syntax.tree import Expr, Form
 from eqsat.errors import Error
@@ -28,6 +34,11 @@ _LARGEST_TENSOR = 1 << 15
 _MISFITS = (NoMatch, Error, ArithmeticError, LookupError, TypeError, ValueError)
 
 
+class _Bound(Application):
+    def match_value(self, pattern: Expr, value: Any) -> None:
+        self._match_value(pattern, value)
+
+
 class Draft:
     """A candidate match. It follows `let` and `==` clauses where it can, but tests no guard."""
 
@@ -36,9 +47,10 @@ class Draft:
     ) -> None:
         """`ops` fixes some family variables. Each op gets `tries` to fit its surroundings."""
         self.entries: list[TensorType | Operation] = []
+        self.facts: Facts = ()
         self.places_filled = 0
         self._rule, self._rewrite, self._choices, self._tries = rule, rewrite, choices, tries
-        self._bound = Application(rule, rewrite)
+        self._bound = _Bound(rule, rewrite)
         for name, members in rewrite.families.items():
             self._bound.values[name] = ops.get(name) or choices.one_of(sorted(members))
         self._definitions = list(_definitions(rewrite))
@@ -56,7 +68,15 @@ class Draft:
             self._bound.values = dict(values)
             self._bound.carried = {head: dict(attrs) for head, attrs in carried.items()}
             with suppress(*_MISFITS):
-                entry, operands = self._entry(term, type or self._root_type(term), part)
+                own = type or self._root_type(term)
+                facts = (
+                    [self._premise(claim, own) for claim in term.claims]
+                    if not isinstance(term, Apply)
+                    else []
+                )
+                entry, operands = self._entry(term, own, part, facts)
+                if isinstance(term, Apply):  # after its attributes, which the arguments may name
+                    facts = [self._premise(claim, own) for claim in term.claims]
                 break
         else:
             raise NoMatch
@@ -64,6 +84,16 @@ class Draft:
         for operand, wanted in zip(operands_of(term), operands, strict=True):
             self._fill(operand, wanted, _picked(term) or 0)
         self.entries.append(entry)
+        self.facts += tuple(fact.arguments for fact in facts)
+
+    def _premise(self, claim: Claim, type: TensorType) -> Fact:
+        proposal = parameters(claim.property, type, self._choices)
+        fact = Fact(claim.property, self._overlay(claim.arguments, proposal))
+        self._bound.match_value(claim.arguments, fact.arguments)
+        self._bound.require(is_drawable(fact, type))
+        if claim.property.declaration.meaning:
+            meaning(fact, type)
+        return fact
 
     def _root_type(self, term: Term) -> TensorType:
         choices, first = self._choices, self._bound.values.get("result")
@@ -80,6 +110,8 @@ class Draft:
         if type.size > _LARGEST_TENSOR or self._known(term) not in (None, type):
             raise NoMatch
         self._bound.match_type(term, type)
+        if not all(admits(claim.property, type) for claim in term.claims):
+            raise NoMatch
         if isinstance(term, Number):
             number(term, type)
         elif (name := bound_name(term)) and not isinstance(term, Constant):
@@ -90,7 +122,7 @@ class Draft:
         return value.type if isinstance(value, Literal) else value
 
     def _entry(
-        self, term: Term, type: TensorType, part: int
+        self, term: Term, type: TensorType, part: int, facts: list[Fact]
     ) -> tuple[TensorType | Operation, list[TensorType]]:
         if (index := _picked(term)) is not None:
             return Operation("project", Attrs({"index": index})), [type]
@@ -100,8 +132,12 @@ class Draft:
             value = number(term, type)
         elif isinstance(term, Constant):
             value = constant(type, self._choices, self._rule.requires_fast_math)
+            if facts and not value.is_splat:
+                rng = np.random.default_rng(self._choices.below(1 << 16))
+                value = Literal(type, structured(value.array(), facts, rng))
             if name := bound_name(term):
                 value = self._bound.values.setdefault(name, value)
+            self._bound.require(all(satisfied(fact, value.array()).all() for fact in facts))
             self._claim(term, type)
         else:
             return type, []

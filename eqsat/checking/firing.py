@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 from dataclasses import replace
 
-from eqsat.checking.instances import Instance
+from eqsat.checking.instances import Instance, without_advice
 from eqsat.dsl.direction import Direction
 from eqsat.dsl.rewrite import Arities, Rewrite
 from eqsat.dsl.rule import Rule
@@ -24,21 +24,46 @@ class _SingleRewrite(Direction):
         self._direction, self._rewrite = direction, rewrite
 
     def rewrites(self, arities: Arities) -> list[Rewrite]:
-        return [each for each in self._direction.rewrites(arities) if each is self._rewrite]
+        rewrites = map(without_advice, self._direction.rewrites(arities))
+        return [each for each in rewrites if each is self._rewrite]
+
+    @property
+    def concluded(self) -> None:
+        """None, so that a fact is derived though no rule asks for it."""
 
 
 def not_firing(rule: Rule, direction: Direction, found: Sequence[Instance]) -> Instance | None:
     """A sampled instance whose right side one step of saturation fails to add, if any."""
-    usable = list(filter(_has_distinct_roots, found))
+    usable = [each for each in found if _has_distinct_roots(each) and _is_news(each)]
     varied = {instance.rewrite: instance for instance in usable}
     for instance in list(varied.values())[:_SAMPLE]:
-        lhs, rhs = instance.sides
         only = replace(rule, directions=(_SingleRewrite(direction, instance.rewrite),))
-        snapshot = replay(Recipe(lhs, [only], Limits()), steps=1).snapshot
-        eclasses = snapshot.find(rhs)
-        if tuple(eclasses[result] for result in rhs.results) != snapshot.roots:
+        if not _fires(only, instance):
             return instance
     return None
+
+
+def _fires(rule: Rule, instance: Instance) -> bool:
+    lhs, rhs = instance.sides
+    recipe = Recipe(lhs, [rule], Limits(), given=tuple(instance.premises))
+    saturation = replay(recipe, steps=1)
+    if instance.conclusion:
+        return bool(saturation.applied)
+    eclasses = saturation.snapshot.find(rhs)
+    return tuple(eclasses[result] for result in rhs.results) == saturation.snapshot.roots
+
+
+def _is_news(instance: Instance) -> bool:
+    """Whether a fact adds to its premises, which the e-graph holds as given, merged into one."""
+    known: dict[object, tuple[object, ...]] = {}
+    for value, (property, arguments) in instance.premises:
+        if known.setdefault((value, property, property.key(arguments)), arguments) != arguments:
+            return False
+    if not instance.conclusion:
+        return True
+    property, arguments = instance.conclusion
+    old = known.get((instance.sides[0].results[0], property, property.key(arguments)))
+    return old is None or property.merged(old, arguments) != old
 
 
 def _has_distinct_roots(instance: Instance) -> bool:

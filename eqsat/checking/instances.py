@@ -3,20 +3,26 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
-from functools import cached_property
+from dataclasses import dataclass, replace
+from functools import cache, cached_property
 from random import Random
 
 from eqsat.checking.choices import Choices, Record
+from eqsat.checking.comparison import Verdict, compare
 from eqsat.checking.drafting import Draft
-from eqsat.dsl.application import Answer, Application, Match
+from eqsat.checking.properties.conclusions import judge
+from eqsat.checking.properties.meaning import admits, meaning
+from eqsat.checking.properties.membership import is_rounded
+from eqsat.checking.properties.premises import Premise
+from eqsat.checking.sides import Sides, sides_of
+from eqsat.dsl.application import Answer, Application, Facts, Match
 from eqsat.dsl.bindings import NoMatch, Operation, Undefined
-from eqsat.dsl.rewrite import Apply, Rewrite, Term, Variable, bound_name, operands_of
+from eqsat.dsl.properties import Fact
+from eqsat.dsl.rewrite import Rewrite
 from eqsat.dsl.rule import Rule
 from eqsat.errors import Error
-from eqsat.ir.builder import Builder
 from eqsat.ir.graph import Region
-from eqsat.ir.types import TensorType, Type
+from eqsat.ir.types import Array, TensorType
 
 _TRIES = 6  # for each op of a draft
 _PATIENCE = 40  # steps of a climb without progress
@@ -28,53 +34,43 @@ class Instance:
     ops: Mapping[str, str]
     record: Record
     match: Match
-    answer: Answer | Error
+    answer: Answer | Error  # empty for a fact
+    facts: Facts = ()
+    conclusion: Fact | None = None
 
     @cached_property
+    def _sides(self) -> Sides:
+        answer = None if isinstance(self.answer, Error) else self.answer
+        return sides_of(self.rewrite, self.match, answer)
+
+    @property
     def sides(self) -> tuple[Region, Region]:
-        """Both sides, over the same parameters. After an error, the right one has no results."""
-        matched = list(zip(self.rewrite.matched, self.match, strict=True))
-        aliases = {term.name for term, _ in matched if isinstance(term, Apply)}
-        variables = {
-            bound_name(term) or at: entry
-            for at, (term, entry) in enumerate(matched)
-            if isinstance(entry, TensorType) and bound_name(term) not in aliases - {None}
-        }
-        builder = Builder(variables.values())
-        named = {name: value for value, name in enumerate(variables)}
-        # An alias may be used before the term that it names, so operands are built on demand.
-        stack: list[int] = []
-        operands: list[list[int]] = []
-        for at, (term, _) in enumerate(matched):
-            operands.append([stack.pop() for _ in operands_of(term)][::-1])
-            stack.append(at)
-        places = {
-            bound_name(t) or at: at for at, (t, e) in enumerate(matched) if isinstance(e, Operation)
-        }
+        """Both sides, over the same parameters. For a fact or an error, the right has no results."""
+        return self._sides.lhs, self._sides.rhs
 
-        def left(at: int) -> int:
-            if (name := bound_name(matched[at][0]) or at) not in named:
-                entry = self.match[places[name]]
-                assert isinstance(entry, Operation)
-                inputs = tuple(map(left, operands[places[name]]))
-                named[name] = builder.append(entry.op, inputs, entry.attrs)
-            return named[name]
+    @cached_property
+    def premises(self) -> list[Premise]:
+        pairs = zip(self.rewrite.premises, self.facts, strict=True)
+        return [Premise(self._sides.matched[at], Fact(c.property, each)) for (at, c), each in pairs]
 
-        def right(term: Term, answer: Iterator[tuple[Operation, Type]]) -> int:
-            if isinstance(term, Variable):
-                return named[term.name]
-            inputs = tuple(right(operand, answer) for operand in operands_of(term))
-            (op, attrs), _ = next(answer)
-            value = builder.append(op, inputs, attrs)
-            if isinstance(term, Apply) and term.name:
-                named[term.name] = value
-            return value
+    def verdict(self, arguments: Sequence[Array], fast_math: bool) -> Verdict:
+        """Whether the rule or fact is true at these arguments, which must satisfy the premises."""
+        lhs, rhs = self.sides
+        if self.conclusion:
+            return judge(lhs, self.conclusion, arguments, fast_math)
+        return compare(lhs, rhs, arguments, fast_math, self.is_rounded)
 
-        lhs = builder.finish(list(map(left, stack)))
-        if isinstance(self.answer, Error):
-            return lhs, builder.finish([])
-        answer = iter(self.answer)
-        return lhs, builder.finish([right(term, answer) for term in self.rewrite.rhs])
+    @property
+    def is_rounded(self) -> bool:
+        """Whether arguments may satisfy a premise only up to rounding."""
+        return any(at >= len(self.sides[0].parameters) or is_rounded(f) for at, f in self.premises)
+
+
+@cache
+def without_advice(rewrite: Rewrite) -> Rewrite:
+    """The rewrite wherever it is true, whether or not it pays."""
+    clauses = tuple(clause for clause in rewrite.clauses if not clause.is_advice)
+    return rewrite if clauses == rewrite.clauses else replace(rewrite, clauses=clauses)
 
 
 class _Scoring(Application):
@@ -101,6 +97,7 @@ class Finder:
         self._rule, self._numbers, self._rng = rule, numbers, rng
 
     def find(self, rewrite: Rewrite, ops: Mapping[str, str], start: Record) -> Instance | None:
+        rewrite = without_advice(rewrite)
         best, record, patience = -1, start, _PATIENCE
         while patience:
             choices = Choices(self._changed(record, best < 0), self._rng, self._numbers)
@@ -131,17 +128,34 @@ class Finder:
     ) -> Instance | int:
         self.attempts += 1
         draft = Draft(self._rule, rewrite, ops, choices, tries)
-        application = _Scoring(self._rule, rewrite)
-        answer: Answer | Error | None = None
         try:
             draft.fill()
-            answer = application.answer(draft.entries)
         except NoMatch:
-            pass
+            return draft.places_filled
+        match, application = tuple(draft.entries), _Scoring(self._rule, rewrite, draft.facts)
+        answer: Answer | Error | None = None
+        conclusion = None
+        try:
+            if not rewrite.conclusion:
+                answer = application.answer(match)
+            elif conclusion := application.conclusion(match):
+                answer = self._misfit(conclusion, application.values["result"]) or []
         except Undefined as undefined:
             self.undefined = str(undefined) if application.holds else self.undefined
         except Error as error:
             answer = error if application.holds else None
         if answer is None:
             return draft.places_filled + application.conditions_met
-        return Instance(rewrite, ops, choices.record, draft.entries, answer)
+        return Instance(rewrite, ops, choices.record, match, answer, draft.facts, conclusion)
+
+    def _misfit(self, fact: Fact, type: TensorType) -> Error | None:
+        """An error if no value of this type can have the property."""
+        name, location = f"fact '{self._rule.name}'", self._rule.location
+        if not admits(fact.property, type):
+            return Error(f"{name} concludes {fact} of a {type}, which cannot have it", location)
+        try:
+            if fact.property.declaration.meaning:
+                meaning(fact, type)
+        except Error as error:
+            return Error(f"{name} is untestable or wrong: {error.message}", location)
+        return None

@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Callable
-from functools import cache
+from collections.abc import Callable, Sequence
+from functools import cache, lru_cache
 from typing import Any
 
 import numpy as np
@@ -79,12 +79,32 @@ def _moderate(rng: Generator, shape: Ints, dtype: DType) -> Array:
     return _whole(rng, shape, dtype)
 
 
+def near(numbers: Sequence[float]) -> Style:
+    """The numbers and their neighbours."""
+
+    def style(rng: Generator, shape: Ints, dtype: DType) -> Array:
+        pool = _neighbours(tuple(numbers), dtype)
+        return np.asarray(pool[rng.integers(len(pool), size=shape)])
+
+    return style
+
+
+@lru_cache(maxsize=1 << 10)
+def _neighbours(numbers: tuple[float, ...], dtype: DType) -> Array:
+    finite = [n for n in numbers if math.isfinite(n)] or [0]
+    if dtype.is_float:
+        steps = (0, 0, 0, -1, 1, -0.5, 0.5)
+        return np.array([n + step for n in finite for step in steps], float)
+    wrapped = [(int(n) + step) % 2**64 for n in finite for step in (0, 0, -1, 1)]
+    return np.array(wrapped, np.uint64)
+
+
 def styles(fast_math: bool) -> tuple[Style, ...]:
     return (_moderate, _positive, _whole) if fast_math else (_extreme, _summable, _scattered)
 
 
 def array(type: TensorType, style: Style, rng: Generator) -> Array:
-    result = _cast(style(rng, type.shape, type.dtype.real), type.dtype)
+    result = cast(style(rng, type.shape, type.dtype.real), type.dtype)
     if type.dtype.is_complex:
         result.imag = style(rng, type.shape, type.dtype.real)
     return result
@@ -98,10 +118,10 @@ def well_conditioned(type: TensorType, rng: Generator, is_definite: bool) -> Arr
     n, wide = x.shape[-1], x.astype(complex if type.dtype.is_complex else float)
     wide = (wide + wide.conj().mT) / 2 if is_definite else wide
     signs = 1 if is_definite else rng.choice([-1, 1], n)
-    return _cast(wide / (4 * max(1, n)) + 2 * signs * np.eye(n), type.dtype)
+    return cast(wide / (4 * max(1, n)) + 2 * signs * np.eye(n), type.dtype)
 
 
-def _cast(values: Any, dtype: DType) -> Array:
+def cast(values: Any, dtype: DType) -> Array:
     with np.errstate(all="ignore"):
         return np.asarray(values).astype(dtype.numpy)
 
@@ -110,16 +130,16 @@ def constant(type: TensorType, choices: Choices, fast_math: bool) -> Literal:
     """A random constant: a splat, a structured tensor that rules look for, or arbitrary data."""
     kind, dtype = choices.below(10), type.dtype
     if kind < 5 or not type.rank:
-        return Literal(type, _cast(_scalar(dtype, choices, fast_math), dtype))
+        return Literal(type, cast(_scalar(dtype, choices, fast_math), dtype))
     grid = np.indices(type.shape)
     if kind == 5:  # an identity matrix, or a triangle
         first, second = (grid[choices.below(type.rank)] for _ in range(2))
         return Literal(
-            type, _cast(first >= second if choices.once_in(4) else first == second, dtype)
+            type, cast(first >= second if choices.once_in(4) else first == second, dtype)
         )
     if kind == 6:  # an iota, perhaps moved and stretched
         counted = grid[choices.below(type.rank)] * choices.one_of([1, 1, 2, -1])
-        return Literal(type, _cast(counted + choices.one_of([0, 0, 1, 2]), dtype))
+        return Literal(type, cast(counted + choices.one_of([0, 0, 1, 2]), dtype))
     # Rules that look for a broadcast need axes along which nothing changes.
     shape = tuple(1 if kind == 7 and choices.once_in(2) else extent for extent in type.shape)
     style = choices.one_of([_whole, _positive, *styles(fast_math)])
