@@ -159,7 +159,7 @@ class _Check:
             each = lambda draw=draw: [draw(type, rng=rng) for type in lhs.parameters]  # noqa: E731
             if (arguments := satisfying(lhs, instance.premises, each, rng)) is None:
                 continue
-            self.met_premises = True
+            self.met_premises |= all(lhs.nodes[at].tensor.size for at, _ in instance.premises)
             verdict = instance.verdict(arguments, fast_math)
             if verdict is Verdict.DIFFER:
                 return Counterexample(instance, arguments, fast_math)

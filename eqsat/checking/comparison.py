@@ -5,7 +5,7 @@ the left side runs again with a few ulps of noise at those ops, and the sides ag
 difference is within a small multiple of how far that moves it. The right side gets no say in the
 tolerance, or `exp(x) - 1` would excuse its own cancellation.
 
-Fast math asks for an identity of real numbers, so there sides that differ are compared again in f64.
+Fast math asks for an identity of real numbers, so sides that differ are compared again in f64.
 """
 
 from __future__ import annotations

@@ -1,4 +1,4 @@
-"""Runs the sides of an instance: as the interpreter does, as real numbers, or with rounding noise."""
+"""Runs the sides of an instance: as interpreted, as real numbers, or with rounding noise."""
 
 from __future__ import annotations
 

@@ -45,7 +45,7 @@ class Instance:
 
     @property
     def sides(self) -> tuple[Region, Region]:
-        """Both sides, over the same parameters. For a fact or an error, the right has no results."""
+        """Both sides, over the same parameters. A fact or an error has no right results."""
         return self._sides.lhs, self._sides.rhs
 
     @cached_property

@@ -7,7 +7,7 @@ import eqsat
 from eqsat.checking.check import check_rule
 from eqsat.checking.drafting import SAMPLERS
 from eqsat.dsl.terms import NAMEABLE
-from eqsat.ir.ops import ELEMENTWISE
+from eqsat.ir.ops import ELEMENTWISE, OPS
 from eqsat.optimizer.egraph.query import Pattern
 
 DOT = "dot(transpose(x, p), y, batch=(bx, by), contract=(cx, cy))"
@@ -112,7 +112,8 @@ def test_a_rule_that_egglog_does_not_fire_fails(check, monkeypatch):
 def test_every_op_has_instances(check):
     assert SAMPLERS.keys() == NAMEABLE
     for op in sorted(NAMEABLE - ELEMENTWISE):
-        outcome = check(f"rule r for f in {op}: f(x...) as t => reshape(t, shape(t))", 8)
+        header, term = ("", f"{op}(x)[0]") if OPS[op].results > 1 else (f"for f in {op}", "f(x...)")
+        outcome = check(f"rule r {header}: {term} as t => reshape(t, shape(t))", 8)
         assert outcome.error is None and outcome.instances >= 8, op
 
 

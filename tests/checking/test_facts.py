@@ -25,7 +25,8 @@ TRUE = [
     f"fact r {FAST}: exp(x: float) is positive",
     f"fact r {FAST}: {GRAM} is semidefinite",
     f"fact r {FAST}: ((x is semidefinite) + (y is positive_definite)) is positive_definite",
-    f"fact r {FAST}: dot(x is orthogonal, y is orthogonal, {MM}) is orthogonal if rank(result) == 2",
+    f"""fact r {FAST}: dot(x: [m, n] is orthogonal, y: [n, k] is orthogonal, {MM})
+        is orthogonal""",
     f"fact r {FAST}: matrix_inverse(x is symmetric) is symmetric",
     f"fact r {FAST}: matrix_inverse(x is lower) is lower",
     f"{AT_MOST} fact r: maximum(x is at_most(a), y is at_most(b)) is at_most(max(a, b))",
@@ -89,7 +90,7 @@ def test_a_false_fact_or_rule_has_a_counterexample(rules, text):
 def test_a_counterexample_shows_the_value_and_the_meaning(rules):
     outcome = check_rule(*rules("fact r: abs(x: i8) is nonnegative"), 100, 0)
     assert outcome.error.message == "fact 'r' concludes nonnegative of -128"
-    assert eqsat.interpret(eqsat.parse(outcome.program)) == [-128, False]
+    assert eqsat.interpret(eqsat.parse(outcome.program)) == (-128, False)
 
 
 @pytest.mark.parametrize(

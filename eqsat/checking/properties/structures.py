@@ -128,6 +128,8 @@ def structured(x: Array, facts: Iterable[Fact], rng: Generator) -> Array:
     with np.errstate(all="ignore"):
         for property, arguments in sorted(known, key=lambda f: order.index(f.property.name)):
             x = cast(STRUCTURES[property.name](widened(x), rng, *arguments), dtype)
+    if known and dtype.is_float and rng.integers(2):  # no property tells the zeros apart
+        x = np.where((x == 0) & (rng.random(x.shape) < 0.5), -x, x)
     return x
 
 
@@ -168,7 +170,7 @@ def parameters(property: Property, type: TensorType, choices: Choices) -> tuple[
 
 
 def is_drawable(fact: Fact, type: TensorType) -> bool:
-    """Whether `STRUCTURES` can take the arguments, which a pattern may have dictated."""
+    """Whether `STRUCTURES` can take this type, and arguments that a pattern may have dictated."""
     if not is_structure(fact.property):
         return True
     match fact.property.name, fact.arguments:
@@ -177,4 +179,6 @@ def is_drawable(fact: Fact, type: TensorType) -> bool:
             return bool(limits.min <= low <= high <= limits.max)
         case "one_hot", (axis,):
             return isinstance(axis, int) and 0 <= axis < type.rank
+        case "orthogonal", ():
+            return type.shape[-2] >= type.shape[-1]
     return True
