@@ -12,8 +12,11 @@ from eqsat.codegen.nests.loops import ceil_div
 
 def emit_concatenate(job: Job) -> list[Launch]:
     axis, start, launches = job.root.attrs["axis"], 0, []
-    for operand in job.root.operands:
-        shape = job.region.nodes[operand].tensor.shape
+    shapes = [job.region.nodes[operand].tensor.shape for operand in job.root.operands]
+    if [shape[axis:] for shape in shapes] == [(1,), (1,)]:  # as the parts of complex numbers are
+        first, second = job.root.operands
+        return emit_box(job, first, shapes[0], lambda at, _: at, partner=second)
+    for operand, shape in zip(job.root.operands, shapes, strict=True):
 
         def target(at: Position, _: Formula, start: int = start) -> Position:
             return (*at[:axis], at[axis] + start, *at[axis + 1 :])

@@ -43,14 +43,20 @@ def emit_box(
     source: Callable[[Position], Sequence[Index]] = lambda at: at,
     also_reads: Sequence[int] = (),
     part: int = 0,
+    partner: int | None = None,
 ) -> list[Launch]:
-    """For each position in `shape`, the element of `value` at its source goes to its target."""
+    """For each position in `shape`, the element of `value` at its source goes to its target.
+
+    That of `partner`, if there is one, goes to the next place in memory.
+    """
     if 0 in shape:
         return []
     whole = parts_of(job.root.type)[part]
-    job = replace(job, kernel=job.kernel.part(job.region, [value, *also_reads]))
+    values = [value] if partner is None else [value, partner]
+    job = replace(job, kernel=job.kernel.part(job.region, [*values, *also_reads]))
     (axes, position), formula = block_axes(shape, job.blocks), Formula(job.region, job.kernel)
-    formula.add_result(value, tuple(source(position)))
+    for each in values:
+        formula.add_result(each, tuple(source(position)))
     output = flatten(target(position, formula), whole.shape)
     corner = output.smallest  # left to the caller, so that equal boxes share their code
     axes, renaming = merge_axes(axes, [output, *formula.indices])
@@ -59,10 +65,11 @@ def emit_box(
 
     frame = Frame(job, streams=True)
     loops = tiled_loops(axes, formula, frame.target) or vectorize(
-        axes, formula, [output], frame.target, _unroll_factor(formula, frame.target)
+        axes, formula, [output // len(values)], frame.target, _unroll_factor(formula, frame.target)
     )
-    partition = Partition(loops, job.tasks * math.prod(shape) // whole.size)
+    partition = Partition(loops, job.tasks * len(values) * math.prod(shape) // whole.size)
     for tile in points(frame, loops, Point(), partition.bounds(frame.task)):
         for point in row_points(frame, formula, tile):
-            frame.store(frame.outputs[part], output, point, *frame.evaluate(formula, point))
+            store = frame.store if partner is None else frame.store_pair
+            store(frame.outputs[part], output, point, *frame.evaluate(formula, point))
     return [frame.launch("pointwise", partition.pieces * job.blocks)._replace(offset=corner)]

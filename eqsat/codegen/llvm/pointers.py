@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from eqsat.codegen.llvm.emitter import Emitter
 from eqsat.codegen.llvm.merging import marked
-from eqsat.codegen.llvm.values import Value, constant, integer_like, llvm_type, mangled
+from eqsat.codegen.llvm.values import Value, integer_like, llvm_type, mangled
 from eqsat.codegen.machine import CACHE_LINE
 from eqsat.ir.types import DType
 
@@ -57,9 +57,7 @@ class Pointer:
     def load_alternate(self, lanes: int) -> Value:
         """Every second element, by two loads that overlap so as not to pass the last one."""
         low, high = self.load(lanes), (self + (lanes - 1)).load(lanes)
-        numbers = (place + (place >= lanes) for place in range(0, 2 * lanes, 2))
-        mask = constant(self.function, DType.i32, *numbers)
-        return low.derive(f"shufflevector {low}, {high}, {mask}")
+        return low.mixed(high, [place + (place >= lanes) for place in range(0, 2 * lanes, 2)])
 
     def store(self, value: Value) -> None:
         stored = value.cast("zext", self._stored) if self.dtype is DType.i1 else value

@@ -146,12 +146,16 @@ class Value:
         other = self.like(filler).splat(self.lanes)
         return self.derive(f"shufflevector {self}, {other}, {mask}", lanes=len(numbers))
 
-    def interleaved(self, other: Value, start: int) -> Value:
-        """The lanes of the two vectors interleaved, from lane `start` of each on."""
-        numbers = (start + lane // 2 + lane % 2 * self.lanes for lane in range(self.lanes))
-        return self.derive(
-            f"shufflevector {self}, {other}, {constant(self.function, DType.i32, *numbers)}"
-        )
+    def mixed(self, other: Value, numbers: Sequence[int]) -> Value:
+        """The lanes with these numbers, where those of `other` follow this vector's."""
+        mask = constant(self.function, DType.i32, *numbers)
+        return self.derive(f"shufflevector {self}, {other}, {mask}", lanes=len(numbers))
+
+    def interleaved(self, other: Value) -> Value:
+        """A vector of twice the lanes, which come from the two in turn."""
+        if self.lanes == 1:
+            return vector_of([self, other])
+        return self.mixed(other, [n // 2 + n % 2 * self.lanes for n in range(2 * self.lanes)])
 
     def cast(self, instruction: str, dtype: DType) -> Value:
         return self.derive(f"{instruction} {self} to {llvm_type(dtype, self.lanes)}", dtype)

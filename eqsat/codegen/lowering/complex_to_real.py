@@ -41,9 +41,7 @@ def _unpacked(x: Tensor) -> Value:
 def _packed(x: Value) -> Tensor:
     if isinstance(x, Tensor):
         return x
-    parts = interleaved_transform(x.real, x.imag) or stack(
-        [part.reshape(part.type.size) for part in _flat([x])], 1
-    )
+    parts = interleaved_transform(x.real, x.imag) or stack(_flat([x]), len(x.real.shape))
     return parts.op("alias", shape=x.real.shape, dtype=x.real.dtype.complex)
 
 

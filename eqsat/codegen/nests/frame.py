@@ -190,6 +190,16 @@ class Frame(Function):
         for lane, pointer in enumerate(pointers):
             pointer.store(value.lane(lane) if len(pointers) > 1 else value)
 
+    def store_pair(self, base: Pointer, index: Index, point: Point, x: Value, y: Value) -> None:
+        """Stores x at `index`, and y just after it."""
+        bound = index.substitute(point.binding)
+        if bound.stride(point.lane) == 2:
+            first = base + self.offset(bound.substitute({point.lane: Index()}))
+            first.store(x.splat(point.lanes).interleaved(y.splat(point.lanes)))
+        else:
+            self.store(base, index, point, x)
+            self.store(base, index + 1, point, y)
+
     def hoist(self, formula: Formula) -> None:
         """Emits the steps of `formula` that are the same at every point here, and only here."""
         values = self._hoisted[formula] = {}

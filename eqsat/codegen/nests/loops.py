@@ -25,7 +25,7 @@ EXPONENTIALS = frozenset(["exp", "expm1", "logistic", "tanh"])
 _MOST_UNROLLED_STEPS = 64
 _STEPS_OF_LONG_OPS = {
     **dict.fromkeys(["log", "log2", "log1p", "erf", "sin", "cos"], 12),
-    **dict.fromkeys(["tan", "erfc", "erf_inv", "power"], 24),
+    **dict.fromkeys(["tan", "erfc", "erf_inv", "power", "complex_function"], 24),
     **dict.fromkeys(["lgamma", "digamma", "polygamma", "zeta", "bessel_i1e"], 64),
 }
 
@@ -158,17 +158,24 @@ def vectorize(
     register = min(target.lanes(step.dtype) for step in formula.steps)
     while unroll > 1 and unroll * _code_size(formula) > _MOST_UNROLLED_STEPS:
         unroll //= 2
-    accesses = [*((1.0, index) for index in formula.indices), *((1.5, index) for index in stores)]
+    size = _code_size(formula)
+    accesses = [
+        *((False, index) for index in formula.indices),
+        *((True, index) for index in stores),
+    ]
 
     def step_cost(axis: Var, start: Index, lanes: int) -> float:
         # An odd vector is loaded and stored in several parts.
         registers = lanes // register + (lanes % register).bit_count()
-        cost = 1.0 + registers * len(formula.steps)
-        for weight, index in accesses if lanes > 1 else ():
+        cost = 1.0 + registers * size
+        for is_store, index in accesses if lanes > 1 else ():
             if (stride := index.stride(axis)) is None:
                 point = Point().at(axis, start, lanes)
                 stride = index.substitute(point.binding).stride(point.lane)
-            cost += weight * lanes * (4 if stride is None else 2 if abs(stride) > 1 else 0)
+            if stride == 2 and not is_store:  # two loads and a shuffle
+                cost += 2 * registers
+            elif stride is None or abs(stride) > 1:
+                cost += (1.5 if is_store else 1) * lanes * (4 if stride is None else 2)
         return cost
 
     def cost(loop: Loop) -> float:

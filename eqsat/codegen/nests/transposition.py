@@ -63,11 +63,28 @@ def _side(lanes: int, *axes: Var) -> int:
 
 
 def transposed(vectors: list[Value]) -> list[Value]:
-    """The transpose of n vectors of n lanes, by log2(n) perfect shuffles."""
-    half = len(vectors) // 2
+    """The transpose of n vectors of n lanes: first within blocks of 128 bits, which is cheaper."""
+    n = len(vectors)
+    block = min(n, 16 // vectors[0].dtype.bytes)
+    groups = [_shuffled(vectors[start : start + block], 1) for start in range(0, n, block)]
+    columns = [_shuffled(list(column), block) for column in zip(*groups, strict=True)]
+    return [vector for row in zip(*columns, strict=True) for vector in row]
+
+
+def _shuffled(vectors: list[Value], unit: int) -> list[Value]:
+    """Transposes each square of units, of `unit` lanes each, by perfect shuffles."""
+    half, lanes = len(vectors) // 2, vectors[0].lanes
+
+    def source(lane: int, start: int) -> int:
+        place = lane // unit % len(vectors)
+        return lane + (start + place // 2 - place) * unit + place % 2 * lanes
+
     for _ in range(half.bit_length()):
-        pairs = zip(vectors[:half], vectors[half:], strict=True)
-        vectors = [a.interleaved(b, start) for a, b in pairs for start in (0, half)]
+        vectors = [
+            a.mixed(b, [source(lane, start) for lane in range(lanes)])
+            for a, b in zip(vectors[:half], vectors[half:], strict=True)
+            for start in (0, half)
+        ]
     return vectors
 
 

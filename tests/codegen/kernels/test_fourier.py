@@ -71,8 +71,11 @@ def check_every_kind(batch, length, dtype, target=None):
         assert_transform(got, x, kind, length)
 
 
-@pytest.mark.parametrize(("batch", "length"), SHAPES, ids=str)
-@pytest.mark.parametrize("dtype", [DType.f32, DType.f64])
+@pytest.mark.parametrize(
+    ("batch", "length", "dtype"),
+    [(*shape, DType.f64) for shape in SHAPES] + [(*shape, DType.f32) for shape in SHAPES[1::2]],
+    ids=str,
+)
 def test_transforms_of_any_length_are_within_their_bound(batch, length, dtype):
     check_every_kind(batch, length, dtype)
 

@@ -120,13 +120,10 @@ class Transfers:
                 x, y = (
                     _scaled(part, scale) for part in (Elements(data, lanes) + place).get().parts
                 )
-                targets = [output + (k * batch + start) * width for output in outputs]
-                if width == 2:
-                    targets.append(targets[0] + lanes)
-                    if lanes > 1:
-                        x, y = x.interleaved(y, 0), x.interleaved(y, lanes // 2)
-                targets[0].store(x)
-                targets[1].store(y)
+                for output, part in zip(
+                    outputs, [x.interleaved(y)] if width == 2 else [x, y], strict=True
+                ):
+                    (output + (k * batch + start) * width).store(part)
 
 
 def _scaled(x: Value, scale: float) -> Value:

@@ -39,7 +39,7 @@ def fft(x: Tensor, kind: str, length: Ints) -> Tensor:
         return x
 
     if kind == "IRFFT":
-        return _to_real(along_leading_axes(x).reshape(rows, x.shape[-1], 1), n).reshape(*shape)
+        return _to_real(along_leading_axes(x).reshape(rows, x.shape[-1], 1), shape)
     x = x.reshape(rows, n, 1)
     x = _from_real(x) if kind == "RFFT" else _complex(x, is_inverse, 1 / n if is_inverse else 1)
     return along_leading_axes(x).reshape(*shape)
@@ -64,10 +64,10 @@ def interleaved_transform(real: Tensor, imag: Tensor) -> Tensor | None:
 
 
 def _fits_kernel(n: int, batch: int) -> bool:
-    primes = plan.prime_factors(n)
-    if n < 2 or primes[-1] > plan.LARGEST_RADIX:
+    if n < 2 or not plan.has_small_factors(n):
         return False
-    return len(primes) == 1 or n < _SHORTEST_SPLIT or (n <= FFT_LONGEST and batch >= LANES // 2)
+    is_batched = n <= FFT_LONGEST and batch >= LANES // 2
+    return is_batched or n < _SHORTEST_SPLIT or len(plan.prime_factors(n)) == 1
 
 
 @lru_cache(maxsize=32)
@@ -173,18 +173,19 @@ def _from_real(x: Tensor) -> Tensor:
     return _mirrored(pairs.op("concatenate", pairs.slice(1, 0, 1), axis=1), False)
 
 
-def _to_real(x: Tensor, n: int) -> Tensor:
-    rows, half = x.shape[0], n // 2
+def _to_real(x: Tensor, shape: Ints) -> Tensor:
+    rows, n, half = x.shape[0], shape[-1], shape[-1] // 2
     if n % 2 == 0 and _fits_kernel(half, rows):
-        return _on_rows(x, "IRFFT", half, True, 1 / half)
+        signal = _kernel(x.swap_axes(0, 2), "IRFFT", half, True, 1 / half, writes_rows=True)
+        return signal.op("alias", shape=shape, dtype=signal.dtype)
     place = x.iota(1, DType.i32 if n < 2**31 else DType.i64)
     is_real = place.equals(0) if n % 2 else place.equals(0) | place.equals(half)
     x = x.op("real").op("complex", is_real.select(0, x.op("imag")))
     if n % 2:
         whole = x.op("concatenate", x.slice(1, 1, half + 1).reverse([1]).conjugate(), axis=1)
-        return _complex(whole, True, 1 / n).op("real")
+        return _complex(whole, True, 1 / n).op("real").reshape(*shape)
     pairs = _complex(_mirrored(x, True).slice(1, 0, half), True, 1 / half)
-    return pairs.op("alias", shape=(rows, n, 1), dtype=x.dtype.real)
+    return pairs.op("alias", shape=shape, dtype=x.dtype.real)
 
 
 def _mirrored(x: Tensor, is_inverse: bool) -> Tensor:

@@ -24,13 +24,17 @@ def prime_factors(n: int) -> list[int]:
     return factors + [n] * (n > 1)
 
 
+def has_small_factors(n: int) -> bool:
+    """Whether no prime above the largest radix divides n. It takes no factoring."""
+    return n < 2 or pow(math.factorial(LARGEST_RADIX), n.bit_length(), n) == 0
+
+
 def radices_of(n: int) -> Ints:
-    """The radix of each pass. Twos are grouped into eights and fours."""
+    """The radix of each pass. An eight fits the registers only last, where it has no twiddles."""
     primes = prime_factors(n)
     twos = primes.count(2)
-    fours = min(-twos % 3, twos // 2)
-    eights, lone = divmod(twos - 2 * fours, 3)
-    return tuple(sorted(primes[twos:] + [8] * eights + [4] * fours + [2] * lone, reverse=True))
+    last = [] if twos % 2 == 0 else [2] if twos == 1 else [8]
+    return (*primes[twos:][::-1], *[4] * (twos // 2 - (last == [8])), *last)
 
 
 def roots(exponents: Array, n: int) -> Array:
