@@ -27,6 +27,10 @@ class Target:
     def converts_f16(self) -> bool:
         return not self.is_x86 or "+f16c" in self.features.split(",")
 
+    @property
+    def has_fma(self) -> bool:
+        return not self.is_x86 or "+fma" in self.features.split(",")
+
     def masks_loads(self, dtype: DType) -> bool:
         return ("+avx" if dtype.bytes >= 4 else "+avx512bw") in self.features.split(",")
 

@@ -5,6 +5,7 @@ from __future__ import annotations
 import math
 from collections.abc import Sequence
 
+from eqsat.codegen.lowering.fourier.plan import has_small_factors
 from eqsat.codegen.machine import (
     CACHE_BYTES,
     GEMM_BLOCK_ROWS,
@@ -37,11 +38,10 @@ _INEXACT_OPS = {
     "complex_function": 4 * LIBRARY_CALL,
     **dict.fromkeys(["polygamma", "zeta"], 16 * LIBRARY_CALL),
 }
-_F64_OPS = dict.fromkeys(
-    ["sin", "cos", "tan", "erf", "erfc", "erf_inv", "power", "lgamma"], LIBRARY_CALL
-)
+_F64_OPS = {"erf": 1.2, "erfc": 1.2, "erf_inv": LIBRARY_CALL, "power": 2.0, "lgamma": 2.0}
 _INTEGER_OPS = {"divide": SCALAR_OP, "remainder": SCALAR_OP, "power": SCALAR_OP}
-_STEPS = {"convolution": GEMM_FMA, "fft": 0.03, "fourier": 0.025}
+_STEPS = {"convolution": GEMM_FMA, "fourier": 0.02}
+_BLUESTEIN = 5  # how much longer a transform takes if a large prime divides its length
 _SPECTRAL = ("eigh", "eigvalsh", "svd", "svdvals")  # much of their work is bound by memory
 _HALF_SPEED_ORDER = 100  # of a matrix that is factorized at half the speed of a GEMM
 
@@ -76,9 +76,20 @@ def _matrix_step_time(op: str, operands: Sequence[TensorType]) -> float:
     return step * _width(matrix.dtype) * (2 if matrix.dtype.is_complex else 1)
 
 
+def _fft_step_time(node: Node) -> float:
+    lengths = node.attrs["length"]
+    is_halved = node.attrs["kind"] in ("RFFT", "IRFFT") and lengths[-1] % 2 == 0
+    slowness = 1 if all(map(has_small_factors, lengths)) else _BLUESTEIN
+    return _width(node.tensor.dtype.real) * _STEPS["fourier"] * slowness / (1 + is_halved)
+
+
 def step_time(node: Node, operand_types: Sequence[Type]) -> float:
     """The time of one of the steps that `step_count` counts."""
     operand = tensors(operand_types)[0].dtype
+    if node.op == "complex_function" and node.attrs["function"] == "cexp":
+        return element_time("exp", operand, operand) + element_time("sin", operand, operand)
+    if node.op == "fft":
+        return _fft_step_time(node)
     if node.op in POINTWISE:
         return element_time(node.op, node.tensor.dtype, operand)
     if node.op in ("reduce", "reduce_window"):

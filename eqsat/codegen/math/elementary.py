@@ -9,7 +9,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from eqsat.codegen.llvm.values import Value, aligned
+from eqsat.codegen.llvm.values import Value
 from eqsat.codegen.math.formats import convert
 from eqsat.ir.types import DType
 
@@ -46,17 +46,17 @@ def rounded(x: Value, factor: float = 1.0) -> tuple[Value, Value]:
     return shifted - shifter, shifted.bits() - shifter.bits()
 
 
-def _ln2(dtype: DType) -> tuple[float, float]:
+def ln2_parts(dtype: DType) -> tuple[float, float]:
     """ln 2 as high + low (Cody and Waite), where high times an exponent is exact."""
     scale = 2.0 ** (_FORMATS[dtype].fraction_bits - 11)
     high = round(math.log(2) * scale) / scale
     return high, math.log(2) - high + _LN2_ERROR
 
 
-def _reduce(x: Value, tail: Value | None = None) -> tuple[Value, Value]:
+def reduced_exp(x: Value, tail: Value | None = None) -> tuple[Value, Value]:
     """Range reduction: the integer n and the p with exp(x + tail) = 2^n (1 + p)."""
     n, exponent = rounded(x + tail if tail else x, math.log2(math.e))
-    high, low = _ln2(x.dtype)
+    high, low = ln2_parts(x.dtype)
     r = n.multiply_add(-high, x)
     r = r + n.multiply_add(-low, tail) if tail else n.multiply_add(-low, r)
     orders = range(2, _FORMATS[x.dtype].exp_degree + 1)
@@ -78,7 +78,7 @@ def exp(x: Value, tail: Value | None = None) -> Value:
     format = _FORMATS[x.dtype]
     # Masked before the arithmetic, since subnormal intermediates are slow and -inf is common.
     vanishes = x < -(format.bias + format.fraction_bits + 0.5) * math.log(2)
-    n, p = _reduce(vanishes.select(0.0, _below_overflow(x)), tail)
+    n, p = reduced_exp(vanishes.select(0.0, _below_overflow(x)), tail)
     return vanishes.select(0.0, _scaled(n, p))
 
 
@@ -101,7 +101,7 @@ def exp2(x: Value) -> Value:
 
 
 def expm1(x: Value) -> Value:
-    n, p = _reduce((x < -2 * _TANH_IS_ONE).select(-2 * _TANH_IS_ONE, _below_overflow(x)))
+    n, p = reduced_exp((x < -2 * _TANH_IS_ONE).select(-2 * _TANH_IS_ONE, _below_overflow(x)))
     # Half of the result for a positive n, so that the largest 2^n is still finite.
     is_large = n > 0
     scale, factor = power_of_two(is_large.select(n - 1, n), x.dtype), is_large.select(x.like(2), 1)
@@ -141,7 +141,7 @@ def logistic(x: Value) -> Value:
     return (x < 0.0).select(decay, 1.0) / (decay + 1.0)
 
 
-def _split(x: Value, offset: Value | None) -> tuple[Value, Value]:
+def split_exponent(x: Value, offset: Value | None) -> tuple[Value, Value]:
     """The n and f with x 2^offset = 2^n (1 + f), and 1 + f between the roots of 1/2 and of 2."""
     format = _FORMATS[x.dtype]
     n = x.bits() - x.like(math.sqrt(0.5)).bits() >> format.fraction_bits
@@ -159,18 +159,18 @@ def _reduced_log(f: Value, small: Value) -> Value:
 
 def normal_log(x: Value, offset: Value | None = None, tail: Value | None = None) -> Value:
     """log(x 2^offset) + tail, for a positive, normal x and a small tail."""
-    exponent, f = _split(x, offset)
-    high, low = _ln2(x.dtype)
+    exponent, f = split_exponent(x, offset)
+    high, low = ln2_parts(x.dtype)
     small = exponent.multiply_add(low, tail) if tail else exponent * low
     return exponent.multiply_add(high, _reduced_log(f, small))
 
 
-def _where_defined(x: Value, logarithm: Value) -> Value:
+def where_defined(x: Value, logarithm: Value) -> Value:
     special = x.equals(0).select(-math.inf, (x < 0).select(math.nan, x))
     return ((x > 0) & (x < math.inf)).select(logarithm, special)
 
 
-def _normalized(x: Value) -> tuple[Value, Value]:
+def normalized(x: Value) -> tuple[Value, Value]:
     """A normal number y and an offset with x = y 2^offset."""
     format = _FORMATS[x.dtype]
     is_subnormal = x < 2.0 ** (1 - format.bias)
@@ -179,31 +179,16 @@ def _normalized(x: Value) -> tuple[Value, Value]:
 
 
 def log(x: Value) -> Value:
-    return _where_defined(x, normal_log(*_normalized(x)))
+    return where_defined(x, normal_log(*normalized(x)))
 
 
 def log2(x: Value) -> Value:
     """Exact at the powers of two."""
-    exponent, f = _split(*_normalized(x))
-    return _where_defined(x, _reduced_log(f, x.like(0)).multiply_add(math.log2(math.e), exponent))
+    exponent, f = split_exponent(*normalized(x))
+    return where_defined(x, _reduced_log(f, x.like(0)).multiply_add(math.log2(math.e), exponent))
 
 
 def log1p(x: Value) -> Value:
     """log(1 + x), with a first-order correction for the rounding of 1 + x."""
     u = x + 1
-    return _where_defined(u, normal_log(u, tail=(x - (u - 1)) / u).intrinsic("copysign", x))
-
-
-def power_f32(x: Value, y: Value) -> Value:
-    """exp(y log |x|) in f64, whose extra bits make up for the product's magnifying its error."""
-    x, y = aligned(x, y)
-    base = convert(x.intrinsic("fabs"), DType.f64)
-    exponent = convert(y, DType.f64) * _where_defined(base, normal_log(base))
-    reach = 110.0  # past which f32 has only 0 and infinity
-    n, p = _reduce((exponent > reach).select(reach, (exponent < -reach).select(-reach, exponent)))
-    magnitude = convert((p + 1) * power_of_two(n, DType.f64), x.dtype)
-    is_odd = is_integer(y) & ~is_integer(y * 0.5)
-    result = is_odd.select(magnitude.intrinsic("copysign", x), magnitude)
-    is_complex = (x < 0) & (x > -math.inf) & ~is_integer(y)
-    is_one = y.equals(0) | x.equals(1) | (x.equals(-1) & y.intrinsic("fabs").equals(math.inf))
-    return is_one.select(1, is_complex.select(math.nan, result))
+    return where_defined(u, normal_log(u, tail=(x - (u - 1)) / u).intrinsic("copysign", x))

@@ -15,6 +15,7 @@ from eqsat.codegen.math import (
     formats,
     gamma,
     libm,
+    power,
     special,
     trigonometry,
 )
@@ -61,7 +62,7 @@ def _remainder(x: Value, y: Value) -> Value:
 
 def _power(x: Value, y: Value) -> Value:
     if x.dtype.is_float:
-        return _by_width(elementary.power_f32, _library("pow"))(x, y)
+        return power.power(x, y)
     x, y = aligned(x, y)
     result, square, exponent = Cell(x.like(1).splat(x.lanes)), Cell(x), Cell(y)
     with function_of(x).loop(0, x.dtype.bits):
@@ -99,6 +100,12 @@ def _compare(x: Value, y: Value, direction: str, order: str) -> Value:
     return key(x).compare(direction, key(y))
 
 
+def _complex_function(real: Value, imag: Value, function: str, part: int) -> Value:
+    if function == "cexp":
+        return trigonometry.complex_exp(real, imag, part)
+    return libm.complex_function(real, imag, function, part)
+
+
 def _for_any_type(lowering: Lowering) -> Lowering:
     """Extends `lowering` to f16 and bf16 through f32, where double rounding is harmless."""
 
@@ -133,16 +140,16 @@ _ARITHMETIC: dict[str, Lowering] = {
     "log1p": elementary.log1p,
     "logistic": elementary.logistic,
     "tanh": elementary.tanh,
-    "sin": _by_width(trigonometry.sin, _library("sin")),
-    "cos": _by_width(trigonometry.cos, _library("cos")),
-    "tan": _by_width(trigonometry.tan, _library("tan")),
-    "erf": _by_width(error_function.erf, _library("erf")),
-    "erfc": _by_width(error_function.erfc, _library("erfc")),
-    "lgamma": _by_width(gamma.lgamma_f32, libm.lgamma_f64),
+    "sin": trigonometry.sin,
+    "cos": trigonometry.cos,
+    "tan": trigonometry.tan,
+    "erf": _by_width(error_function.erf_f32, error_function.erf_f64),
+    "erfc": _by_width(error_function.erfc_f32, error_function.erfc_f64),
+    "lgamma": _by_width(gamma.lgamma_f32, gamma.lgamma_f64),
     "digamma": special.digamma,
     "polygamma": special.polygamma,
     "zeta": special.zeta,
-    "erf_inv": _by_width(error_function.erf_inv, special.erf_inv_f64),
+    "erf_inv": _by_width(error_function.erf_inv_f32, special.erf_inv_f64),
     "bessel_i1e": special.bessel_i1e,
     **{name: _library(name) for name in ("asin", "acos", "atan", "sinh", "cosh")},
     **{name: _library(name) for name in ("asinh", "acosh", "atanh")},
@@ -174,5 +181,5 @@ LOWERINGS: dict[str, Lowering] = {
     "fma": formats.fma,
     "next_after": formats.next_after,
     "reduce_precision": formats.reduce_precision,
-    "complex_function": libm.complex_function,
+    "complex_function": _complex_function,
 }

@@ -9,6 +9,7 @@ from eqsat.codegen.llvm.assembler import Cell, function_of
 from eqsat.codegen.llvm.values import Value, aligned
 from eqsat.codegen.math import elementary, gamma, libm
 from eqsat.codegen.math.elementary import is_integer, polynomial
+from eqsat.codegen.math.error_function import erfc_f64, small_erf_f64
 from eqsat.codegen.math.formats import convert
 from eqsat.ir.types import DType
 
@@ -83,7 +84,7 @@ def erf_inv_f64(x: Value) -> Value:
     root = Cell((a < 0.1).select(a * (math.sqrt(math.pi) / 2), estimate))
     with function_of(x).loop(0, 3):
         y = root.get()
-        error = (a > 0.5).select(-a + 1 - libm.call("erfc", y), libm.call("erf", y) - a)
+        error = (a > 0.5).select(-a + 1 - erfc_f64(y), small_erf_f64(y) - a)
         step = error * elementary.exp(y * y) * (math.sqrt(math.pi) / 2)
         root.set(y - step / (y * step + 1))
     return a.equals(1).select(math.inf, root.get()).intrinsic("copysign", x)
