@@ -15,8 +15,8 @@ from eqsat.runtime.target import Target
 
 INDEX = DType.ui64
 
-# In characters. LLVM compiles the smallest in tens of milliseconds, the largest in under a second.
-_SMALLEST_MODULE = 30_000
+# In characters. LLVM compiles the smallest in ten milliseconds, the largest in under a second.
+_SMALLEST_MODULE = 4_000
 _LARGEST_MODULE = 400_000
 _GLOBAL_NAME = re.compile(r"@([\w.]+)")
 
@@ -58,11 +58,13 @@ class Assembly:
         groups: list[list[Definition]] = []
         room = 0
         for definition in own:
-            if room <= 0:
+            if not groups or room < len(definition.text) // 2:
                 groups.append([])
                 room = share
             groups[-1].append(definition)
             room -= len(definition.text)
+        # The largest start first, so that the threads end together.
+        groups.sort(key=lambda group: -sum(len(each.text) for each in group))
         groups += ([each] for each in definitions if each.name in self._shared)
         declarations = self.declarations | {each.name: each.declaration for each in definitions}
 
