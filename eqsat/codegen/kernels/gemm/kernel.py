@@ -225,8 +225,8 @@ class _Gemm:
                     corner = point.at(self.k, slab.first).at(self.n, panel * width)
                     b, b_stride = self._address(self.b, corner), plan.b_stride
                 sizes = slab.depth, frame.index(b_stride), frame.index(self.c_stride)
-                arguments = *a, b, c + number * width, *sizes, frame.offset(slab.number)
-                frame.call(self._tile(strip, panel, a_stride), arguments)
+                tile = self._tile(strip, panel, a_stride)
+                frame.call(tile, [*a, b, c + number * width, *sizes, frame.offset(slab.number)])
             with frame.when(frame.offset(slab.number).equals(plan.slabs.steps - 1)):
                 frame.call(
                     self.finish, [*frame.inputs, *frame.outputs, c, frame.task, frame.offset(strip)]
