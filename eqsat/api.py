@@ -6,9 +6,9 @@ import importlib.util
 import io
 import os
 import sys
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import replace
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, TypeAlias
 
 from eqsat.cache import caching
 from eqsat.errors import Error
@@ -24,7 +24,10 @@ if TYPE_CHECKING:
     from eqsat.frontends.loading import Document
     from eqsat.ir.module import Module
     from eqsat.ir.sizes import Dims, Shapes
+    from eqsat.ir.stated import Stated
     from eqsat.optimizer.result import Result
+
+    Assume: TypeAlias = Mapping[Any, str | Sequence[str]]
 
 _LONGEST_PATH = 4096
 
@@ -113,17 +116,19 @@ def optimize(
     limits: Limits | None = None,
     *,
     cache: bool = True,
+    assume: Assume | None = None,
 ) -> Result:
     """Saturate `module` with `rules` and extract the cheapest program found.
 
     The result has the new `module`, which never costs more than the input, a `report`, and the
     `egraph`. Rules that require fast math run only with `fast_math=True`. With `cache=False`, the
-    disk cache is neither read nor written.
+    disk cache is neither read nor written. `assume` states facts about arguments, by their
+    position or name: `{"A": "positive_definite", 1: ["lower", "invertible"]}`.
     """
     from eqsat.compiled.stages import optimized
 
     _expect_module(module)
-    return optimized(module, _options(rules, cost, extractor, fast_math, limits, cache))
+    return optimized(module, _options(rules, cost, extractor, fast_math, limits, cache, assume))
 
 
 def compare(
@@ -136,6 +141,7 @@ def compare(
     fast_math: bool = False,
     limits: Limits | None = None,
     threads: int | None = None,
+    assume: Assume | None = None,
 ) -> Comparison:
     """Saturate the entry function once, and extract under each cost model and extractor.
 
@@ -143,12 +149,13 @@ def compare(
     random ones. The result has `rows`, prints as a table, and has `to_json`, `to_csv`, `to_html`.
     """
     from eqsat.comparison.experiment import Experiment
+    from eqsat.ir.stated import stated_facts
 
     _expect_module(module)
     _expect_flags(fast_math=fast_math)
     _expect(isinstance(arguments, Sequence | None), "a sequence of arrays", arguments)
     experiment = Experiment(module, costs, extractors, arguments, threads)
-    return experiment.run(rules_in_force(rules), fast_math, _limits(limits))
+    return experiment.run(rules_in_force(rules), fast_math, _limits(limits), stated_facts(assume))
 
 
 def compile(
@@ -162,19 +169,20 @@ def compile(
     extractor: str = "auto",
     limits: Limits | None = None,
     cache: bool = True,
+    assume: Assume | None = None,
 ) -> Program:
     """Compile a module, a file, its bytes, an `onnx.ModelProto` or a NumPy function.
 
     The result takes NumPy arrays, by position or by name, and returns one array for one result
     and else a tuple. With `out=` it fills the given arrays. Each call binds the sizes that are
     open. `threads` defaults to `EQSAT_THREADS`, or else to the number of cores that this process
-    may use. The last five options are those of `optimize`.
+    may use. The last six options are those of `optimize`.
     """
     from eqsat.compiled.program import FixedProgram, Program, of_document, of_function
     from eqsat.ir.module import Module
 
     _expect_flags(optimize=optimize)
-    options = _options(rules, cost, extractor, fast_math, limits, cache)
+    options = _options(rules, cost, extractor, fast_math, limits, cache, assume)
     options = replace(options, optimize=optimize, threads=threads)
     if isinstance(module, Module):
         return FixedProgram.of(module, options)
@@ -211,10 +219,11 @@ def jit(
     extractor: str = "auto",
     limits: Limits | None = None,
     cache: bool = True,
+    assume: Assume | None = None,
 ) -> Callable[..., Any]:
     """Like `jax.jit`, but optimized by eqsat, and run as native code or by `backend="xla"`.
 
-    Without a function, it returns a decorator. The last five options are those of `optimize`;
+    Without a function, it returns a decorator. The last six options are those of `optimize`;
     `cost` defaults to `cpu` for native code, and to `portable` for XLA.
     """
     if backend not in ("native", "xla"):
@@ -229,20 +238,23 @@ def jit(
 
     if cost is None:
         cost = "cpu" if backend == "native" else "portable"
-    options = _options(rules, cost, extractor, fast_math, limits, cache)
+    options = _options(rules, cost, extractor, fast_math, limits, cache, assume)
 
-    def native(module: Module) -> Executable:  # which, unlike a program, holds no weight twice
+    def native(module: Module, stated: Stated) -> Executable:
+        """Unlike a program, an executable holds no weight twice."""
         with caching(cache):
-            return Executable(built(module, options).binary)
+            return Executable(built(module, replace(options, assume=stated)).binary)
 
     def decorate(function: Callable[..., Any]) -> Callable[..., Any]:
         _expect_functions(function)
         runner = (
             Native(native)
             if backend == "native"
-            else Xla(lambda module: optimized(module, options).module)
+            else Xla(
+                lambda module, stated: optimized(module, replace(options, assume=stated)).module
+            )
         )
-        return Jitted(function, runner, static_argnums, static_argnames)
+        return Jitted(function, runner, static_argnums, static_argnames, options.assume)
 
     return decorate if function is None else decorate(function)
 
@@ -283,8 +295,10 @@ def _options(
     fast_math: bool,
     limits: Limits | None,
     cache: bool,
+    assume: Assume | None,
 ) -> Options:
     from eqsat.compiled.options import Options
+    from eqsat.ir.stated import stated_facts
 
     _expect_flags(fast_math=fast_math, cache=cache)
     with caching(cache):
@@ -296,6 +310,7 @@ def _options(
         fast_math=fast_math,
         limits=_limits(limits),
         cache=cache,
+        assume=stated_facts(assume),
     )
 
 

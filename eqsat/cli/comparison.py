@@ -8,7 +8,7 @@ from eqsat.cli.files import note, write_output
 from eqsat.cli.optimization import COST_MODELS, EXTRACTORS
 from eqsat.cli.options import Commands, at_least, command
 from eqsat.cli.program import add_program_options, read_program
-from eqsat.cli.saturation import add_saturation_options, chosen_limits, chosen_rules
+from eqsat.cli.saturation import add_saturation_options, chosen_facts, chosen_limits, chosen_rules
 from eqsat.errors import Error
 from eqsat.optimizer.budget import StopReason
 
@@ -44,6 +44,7 @@ def add_command(commands: Commands) -> None:
 def _compare(options: Namespace) -> None:
     from eqsat.cli.arrays import read_arguments
     from eqsat.comparison.experiment import Experiment
+    from eqsat.ir.stated import stated_facts
 
     files = {name: file for name in _FORMATS if (file := getattr(options, name)) is not None}
     printed = [name for name, file in files.items() if file == "-"]
@@ -59,7 +60,12 @@ def _compare(options: Namespace) -> None:
         read_arguments(options.inputs) if options.inputs else None,
         options.threads,
     )
-    comparison = experiment.run(chosen_rules(options), options.fast_math, chosen_limits(options))
+    comparison = experiment.run(
+        chosen_rules(options),
+        options.fast_math,
+        chosen_limits(options),
+        stated_facts(chosen_facts(options)),
+    )
     for name, file in files.items():
         text = getattr(comparison, f"to_{name}")()
         write_output(options.output if file == "-" else file, text.encode())

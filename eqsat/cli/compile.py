@@ -10,7 +10,7 @@ from eqsat.cli.files import note
 from eqsat.cli.optimization import add_optimization_options, optimized
 from eqsat.cli.options import Commands, add_threads_option, command
 from eqsat.cli.program import add_program_options, chosen_sizes, open_program
-from eqsat.cli.saturation import changed_rules, chosen_limits
+from eqsat.cli.saturation import changed_rules, chosen_facts, chosen_limits
 from eqsat.cli.signals import unwinding_on_interrupt
 from eqsat.errors import Error
 
@@ -42,6 +42,7 @@ def _program(options: Namespace) -> Program:
     from eqsat.compiled.templates import DocumentTemplate
     from eqsat.ir.module import Module
     from eqsat.ir.ops.opaque import check_runnable
+    from eqsat.ir.stated import stated_facts
 
     sizes, document = chosen_sizes(options), open_program(options)
     if isinstance(found := document.module_or_interface(sizes), Module):
@@ -57,6 +58,7 @@ def _program(options: Namespace) -> Program:
         extractor=options.extractor,
         fast_math=options.fast_math,
         limits=chosen_limits(options),
+        assume=stated_facts(chosen_facts(options)),
         threads=options.threads,
     )
     return specializing(DocumentTemplate(document, found), later)

@@ -12,7 +12,7 @@ from eqsat.cli.files import write_output
 from eqsat.cli.optimization import add_extraction_options
 from eqsat.cli.options import Commands, command
 from eqsat.cli.program import add_program_options, read_program
-from eqsat.cli.saturation import add_saturation_options, chosen_limits, chosen_rules
+from eqsat.cli.saturation import add_saturation_options, chosen_facts, chosen_limits, chosen_rules
 from eqsat.optimizer.budget import StopReason
 
 if TYPE_CHECKING:
@@ -39,7 +39,9 @@ def add_command(commands: Commands) -> None:
 def _explain(options: Namespace) -> None:
     module, rules, limits = read_program(options), chosen_rules(options), chosen_limits(options)
     by_name = {rule.name: rule for rule in rules}
-    optimize = partial(api.optimize, module, rules, options.cost, options.extractor)
+    optimize = partial(
+        api.optimize, module, rules, options.cost, options.extractor, assume=chosen_facts(options)
+    )
     report = optimize(options.fast_math, limits).report
     paragraphs = [str(report), _ADVICE.get(report.stop_reason), "\n".join(_table(report, by_name))]
     if not options.fast_math and any(rule.requires_fast_math for rule in rules):

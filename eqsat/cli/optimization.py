@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 
 from eqsat import api
 from eqsat.cli.files import note
-from eqsat.cli.saturation import add_saturation_options, changed_rules, chosen_limits
+from eqsat.cli.saturation import add_saturation_options, changed_rules, chosen_facts, chosen_limits
 
 if TYPE_CHECKING:
     from eqsat.ir.module import Module
@@ -33,7 +33,15 @@ def add_optimization_options(parser: ArgumentParser, cost: str) -> None:
 
 def optimized(module: Module, options: Namespace) -> Result:
     rules, limits = changed_rules(options), chosen_limits(options)
-    result = api.optimize(module, rules, options.cost, options.extractor, options.fast_math, limits)
+    result = api.optimize(
+        module,
+        rules,
+        options.cost,
+        options.extractor,
+        options.fast_math,
+        limits,
+        assume=chosen_facts(options),
+    )
     if options.report:
         note(result.report)
     elif (reason := result.report.stop_reason).is_early:

@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from argparse import ArgumentParser, Namespace
+import re
+from argparse import ArgumentParser, ArgumentTypeError, Namespace
 from typing import TYPE_CHECKING
 
 from eqsat import api
@@ -24,6 +25,14 @@ def add_saturation_options(parser: ArgumentParser) -> None:
         default=[],
         metavar="NAME",
         help="switch off a rule or a rule file; may have * or be repeated",
+    )
+    add(
+        "--assume",
+        action="append",
+        default=[],
+        type=_assumption,
+        metavar="ARG=FACT",
+        help="a fact about an argument, by position or name: 0=positive_definite; may be repeated",
     )
     add("--fast-math", action="store_true", help="allow identities of real numbers")
     add(
@@ -66,3 +75,17 @@ def chosen_limits(options: Namespace) -> Limits:
         seconds=options.time_limit,
         exhaustive=options.exhaustive,
     )
+
+
+def chosen_facts(options: Namespace) -> dict[int | str, list[str]]:
+    facts: dict[int | str, list[str]] = {}
+    for argument, fact in options.assume:
+        facts.setdefault(argument, []).append(fact)
+    return facts
+
+
+def _assumption(text: str) -> tuple[int | str, str]:
+    argument, _, fact = text.rpartition("=")
+    if not (argument and fact):
+        raise ArgumentTypeError(f"expected an argument and a fact, as in 0=symmetric, got '{text}'")
+    return int(argument) if re.fullmatch("[0-9]{1,9}", argument) else argument, fact

@@ -22,7 +22,9 @@ from eqsat.ir.graph import Region
 from eqsat.ir.module import Module
 from eqsat.ir.ops.opaque import check_runnable
 from eqsat.ir.samples import random_arguments, tamed
+from eqsat.ir.stated import Stated, by_position
 from eqsat.ir.types import Array
+from eqsat.optimizer.assumptions import assumed_facts
 from eqsat.optimizer.budget import Limits, StopReason
 from eqsat.optimizer.driver import Optimizer, Saturations
 from eqsat.progress import report_progress, step_of
@@ -68,8 +70,16 @@ class Experiment:
         self._given = None if arguments is None else check_arguments(body.parameters, arguments)
         self._threads = threads
 
-    def run(self, rules: Iterable[Rule], fast_math: bool, limits: Limits) -> Comparison:
+    def run(
+        self, rules: Iterable[Rule], fast_math: bool, limits: Limits, stated: Stated = ()
+    ) -> Comparison:
+        rules = list(rules)
         saturations = Saturations(rules, fast_math, limits)
+        if stated and self._given is None:
+            raise Error("random arguments would not have the assumed facts, so give arguments")
+        self._assumed = assumed_facts(
+            by_position(stated, self._module.entry), self._body.parameters, rules
+        )
         candidates = [_Candidate(self._body)]
         pairs = [(name, method) for name in self._models for method in self._methods]
         for number, (name, method) in enumerate(pairs):
@@ -97,14 +107,14 @@ class Experiment:
             )
             rows.append(row)
         stop_reason = StopReason.gravest(each.stop_reason for each in candidates)
-        return Comparison(tuple(rows), stop_reason, saturations.whole(self._body))
+        return Comparison(tuple(rows), stop_reason, saturations.whole(self._body, self._assumed))
 
     def _extract(self, saturations: Saturations, name: str, method: Method) -> _Candidate:
         model = self._models[name]
         model.forget()  # so that no extractor is timed with the work of another
         start = time.perf_counter() - saturations.seconds
         optimizer = Optimizer(saturations, model, method)
-        body = optimizer.optimized(self._body)
+        body = optimizer.optimized(self._body, self._assumed)
         seconds = time.perf_counter() - saturations.seconds - start
         candidate = _Candidate(body, name, method.name, seconds, optimizer.stop_reason)
         solutions = [extraction.solution for extraction in optimizer.extractions]

@@ -6,6 +6,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING
 
+from eqsat.ir.stated import Stated
 from eqsat.optimizer.budget import Limits
 
 if TYPE_CHECKING:
@@ -25,6 +26,7 @@ class Options:
     extractor: str = "auto"
     fast_math: bool = False
     limits: Limits = field(default_factory=Limits)
+    assume: Stated = ()
     threads: int | None = None
     cache: bool = True
 
@@ -43,7 +45,7 @@ class Options:
         ]
         declaring = [s.text for rule in self.rules or () for s in rule._declaring_sources()]
         chosen = "default" if self.rules is None else rules
-        settings = chosen, self.cost, self.extractor, bool(self.fast_math), self.limits
+        settings = chosen, self.cost, self.extractor, bool(self.fast_math), self.limits, self.assume
         return [ascii(each).encode() for each in (settings, *texts, *dict.fromkeys(declaring))]
 
 

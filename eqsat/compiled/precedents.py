@@ -41,6 +41,7 @@ class Precedents:
         options, body = self._options, module.entry.body
         # What fast math gains does depend on sizes, and other options ask for a certain search.
         is_default = options.rules is None and options.limits == Limits() and not options.fast_math
+        is_default &= not options.assume
         if not (is_default and options.is_reproducible and body.op_count >= FEWEST_OPS):
             return optimized(module, options).module.entry.body
         # The key omits the precedent, so that a later process may meet the sizes in any order.
@@ -65,7 +66,11 @@ def _rules_behind(report: Report) -> list[Rule]:
     """The rules that it used, and the facts that they may ask for."""
     from eqsat.dsl.library import builtin_rules
 
-    return [r for r in builtin_rules() if r.name in report.used or r.directions[0].concluded]
+    return [
+        r
+        for r in builtin_rules()
+        if r.name in report.used or any(d.concluded for d in r.directions)
+    ]
 
 
 def _gain(report: Report) -> float:

@@ -176,6 +176,7 @@ def _encoded_options(options: Options) -> dict[str, Any]:
         "fast_math": bool(options.fast_math),
         "cost": options.cost if _is_builtin(options.cost) else "cpu",
         "extractor": options.extractor,
+        "assume": options.assume,
         "limits": asdict(options.limits),
         "rules": None if options.rules is None else _encoded_rules(options.rules),
     }
@@ -188,7 +189,8 @@ def _is_builtin(cost: object) -> bool:
 def _with_optimizer_options(options: Options, encoded: dict[str, Any]) -> Options:
     plain = {name: encoded[name] for name in ("optimize", "fast_math", "cost", "extractor")}
     rules = None if encoded["rules"] is None else _SavedRules(encoded["rules"])
-    return replace(options, limits=Limits(**encoded["limits"]), rules=rules, **plain)
+    assume = tuple(map(tuple, encoded.get("assume", ())))
+    return replace(options, assume=assume, limits=Limits(**encoded["limits"]), rules=rules, **plain)
 
 
 def _encoded_rules(rules: Iterable[Rule]) -> list[dict[str, Any]]:

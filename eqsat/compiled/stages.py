@@ -11,6 +11,7 @@ from eqsat.cache import cached_stage, caching
 from eqsat.compiled.options import Options
 from eqsat.ir.graph import Region
 from eqsat.ir.module import Module
+from eqsat.ir.stated import by_position
 from eqsat.runtime.binary import Binary
 
 if TYPE_CHECKING:
@@ -52,6 +53,9 @@ def optimized(module: Module, options: Options) -> Result:
     """On a hit, `report.used` and `egraph` run the optimizer when they are first read."""
     from eqsat.optimizer.result import Result
 
+    assumed = by_position(options.assume, module.entry) if options.assume else ()
+    options = replace(options, assume=assumed)
+
     @cache
     def afresh() -> Result:
         from eqsat.dsl.library import builtin_rules
@@ -60,7 +64,13 @@ def optimized(module: Module, options: Options) -> Result:
         with caching(options.cache):
             rules = list(builtin_rules() if options.rules is None else options.rules)
             return optimize_module(
-                module, rules, options.cost, options.extractor, options.fast_math, options.limits
+                module,
+                rules,
+                options.cost,
+                options.extractor,
+                options.fast_math,
+                options.limits,
+                assumed,
             )
 
     def outcome() -> tuple[list[Region], Report]:

@@ -5,7 +5,7 @@ from __future__ import annotations
 import inspect
 import pickle
 from collections.abc import Callable, Hashable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from inspect import Parameter
 from typing import TYPE_CHECKING, Any, NamedTuple
@@ -14,6 +14,7 @@ import numpy as np
 
 from eqsat.compiled.arguments import awaits_out, in_order
 from eqsat.errors import Error
+from eqsat.frontends.tracer.names import leaf_names
 from eqsat.frontends.tracer.trees import leaves
 from eqsat.ir.arguments import check_arguments
 from eqsat.ir.module import Module
@@ -124,7 +125,12 @@ class FunctionTemplate:
         from eqsat.frontends.tracer.program import trace_function
 
         self._normalized(arguments, named)
-        return trace_function(self._callable(), (*arguments, *named.values()), list(named))
+        function = self._callable()
+        module = trace_function(function, (*arguments, *named.values()), list(named))
+        names = leaf_names(function, arguments)
+        for name, value in named.items():
+            names += (name,) if len(parts := leaves(value)) == 1 else ("",) * len(parts)
+        return replace(module, functions=(replace(module.entry, input_names=names),))
 
     def _callable(self) -> Callable[..., Any]:
         if callable(self.function):

@@ -13,7 +13,9 @@ from jax._src.config import disable_jit, trace_context
 from jax._src.core import trace_state_clean
 
 from eqsat.errors import Error
+from eqsat.frontends.jax.assuming import Leaf, about_leaves
 from eqsat.frontends.jax.static import Names, Positions, StaticArguments
+from eqsat.ir.stated import Stated
 
 Flat = Callable[..., Sequence[Any]]  # from the leaves of the arguments to those of the result
 
@@ -25,17 +27,23 @@ class Backend(Protocol):
     def examples(self, leaves: Sequence[Any]) -> Sequence[Any]:
         """What to trace the function on, in the place of these arguments."""
 
-    def compile(self, traced: Any) -> Flat:
-        """The program for a `jax.stages.Traced`."""
+    def compile(self, traced: Any, stated: Stated) -> Flat:
+        """The program for a `jax.stages.Traced`. `stated` has facts about its leaves."""
 
 
 class Jitted:
     def __init__(
-        self, function: Callable[..., Any], backend: Backend, positions: Positions, names: Names
+        self,
+        function: Callable[..., Any],
+        backend: Backend,
+        positions: Positions,
+        names: Names,
+        stated: Stated = (),
     ) -> None:
         functools.update_wrapper(self, function, updated=())
         self._function = function
         self._backend = backend
+        self._stated = stated
         self._static = StaticArguments(function, positions, names)
         self._nested = jax.jit(
             function, static_argnums=(*self._static.positions,), static_argnames=self._static.names
@@ -69,7 +77,11 @@ class Jitted:
     def _compile(self, static: Any, tree: Any, leaves: Sequence[Any]) -> tuple[Flat, Any]:
         args, kwargs = self._static.join(static, tree.unflatten(self._backend.examples(leaves)))
         traced = self._nested.trace(*args, **kwargs)  # JAX may have the trace already
-        return self._backend.compile(traced), traced.out_tree
+        stated = self._stated
+        if stated:
+            marked = self._static.join(static, tree.unflatten(map(Leaf, range(len(leaves)))))
+            stated = about_leaves(stated, self._function, *marked)
+        return self._backend.compile(traced, stated), traced.out_tree
 
     def __get__(self, instance: object, owner: type | None = None) -> Callable[..., Any]:
         return self if instance is None else types.MethodType(self, instance)

@@ -13,6 +13,7 @@ import numpy as np
 from jaxlib.xla_client import batched_device_put
 
 from eqsat.errors import Error
+from eqsat.frontends.jax.assuming import about_parameters
 from eqsat.frontends.jax.jitted import Flat
 from eqsat.frontends.jax.lowering import hoists_constants, lower_for_native_code
 from eqsat.frontends.jax.reading import read_for_native_code
@@ -21,6 +22,7 @@ from eqsat.frontends.jax.weights import with_weights_as_arguments, with_weights_
 from eqsat.ir.module import Module
 from eqsat.ir.ops.callback import Callback, callbacks_bound
 from eqsat.ir.ops.opaque import check_runnable
+from eqsat.ir.stated import Stated
 from eqsat.ir.types import Array
 from eqsat.runtime.memory import aligned_bytes
 
@@ -30,7 +32,7 @@ _SHARED_BYTES = 1 << 17
 
 @dataclass(frozen=True)
 class Native:
-    build: Callable[[Module], Callable[..., Any]]
+    build: Callable[[Module, Stated], Callable[..., Any]]
 
     def signature(self, leaves: Sequence[Any]) -> Hashable:
         return tuple(map(jax.typeof, leaves))
@@ -39,7 +41,7 @@ class Native:
         _refuse_references(leaves)
         return _unplaced(map(jax.typeof, leaves))
 
-    def compile(self, traced: Any) -> Flat:
+    def compile(self, traced: Any, stated: Stated) -> Flat:
         parameters = list(traced.jaxpr.in_avals)
         _refuse_references(traced.jaxpr.consts)
         weights: list[Any] = []
@@ -64,7 +66,8 @@ class Native:
         except Error as error:
             raise relocated(error, lowered, XLA_ADVICE) from None
 
-        run = self.build(with_weights_bound(module, tokens, used_weights))
+        module = with_weights_bound(module, tokens, used_weights)
+        run = self.build(module, about_parameters(stated, lowered, len(parameters), module))
         if callbacks:
             run = partial(_run_with_callbacks, run, callbacks, tokens > 0)
         readers = [(place, _reader(parameters[place])) for place in used]

@@ -10,16 +10,18 @@ import jax
 from jaxlib.mlir import ir
 
 from eqsat.errors import Error
+from eqsat.frontends.jax.assuming import about_parameters
 from eqsat.frontends.jax.jitted import Flat
 from eqsat.frontends.jax.lowering import lower_for_xla
 from eqsat.frontends.jax.reading import read_for_xla
 from eqsat.frontends.jax.refusals import relocated
 from eqsat.ir.module import Module
+from eqsat.ir.stated import Stated
 
 
 @dataclass(frozen=True)
 class Xla:
-    optimize: Callable[[Module], Module]
+    optimize: Callable[[Module, Stated], Module]
 
     def signature(self, leaves: Sequence[Any]) -> Hashable:
         return tuple(
@@ -32,15 +34,16 @@ class Xla:
     def examples(self, leaves: Sequence[Any]) -> Sequence[Any]:
         return leaves
 
-    def compile(self, traced: Any) -> Flat:
+    def compile(self, traced: Any, stated: Stated) -> Flat:
         """Swaps the ops in JAX's lowering, which keeps its devices, shardings and callbacks."""
         lowered = lower_for_xla(traced)
         try:
             original = read_for_xla(lowered)
         except Error as error:
             raise relocated(error, lowered) from None
+        stated = about_parameters(stated, lowered, len(traced.jaxpr.in_avals), original)
         module: Any = lowered.compiler_ir("stablehlo")
-        optimized = ir.Module.parse(str(self.optimize(original)), module.context)
+        optimized = ir.Module.parse(str(self.optimize(original, stated)), module.context)
         for op in list(module.body.operations):
             op.erase()
         for op in list(optimized.body.operations):
