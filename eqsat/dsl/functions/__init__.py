@@ -9,7 +9,7 @@ import math
 from collections.abc import Callable
 from typing import Any
 
-from eqsat.dsl.functions import constants, indices, labels, lists, shapes
+from eqsat.dsl.functions import constants, indices, labels, lists, matrices, shapes
 from eqsat.dsl.functions.constants import splat
 from eqsat.dsl.functions.operators import OPERATORS, truth
 from eqsat.ir.types import DType
@@ -29,4 +29,5 @@ FUNCTIONS: dict[str, Callable[..., Any]] = {
     **labels.FUNCTIONS,
     **constants.FUNCTIONS,
     **indices.FUNCTIONS,
+    **matrices.FUNCTIONS,
 }
