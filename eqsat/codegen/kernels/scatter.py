@@ -51,7 +51,7 @@ def emit_scatter(job: Job) -> list[Launch]:
     if takes_vectors(body) and along is not None:
         lanes = min(job.assembly.target.lanes(step.dtype) for step in news.steps)
         loops[-1] = Loop(axes[-1], min(lanes, slices[-1]))
-    frame = Frame(replace(job, kernel=kernel))
+    frame = Frame(replace(job, kernel=kernel), streams=True)
 
     def apply_if_inside(point: Point) -> Value:
         """Applies the update if all lanes are in bounds, and returns whether they were."""
