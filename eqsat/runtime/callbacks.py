@@ -24,4 +24,4 @@ def run_callback(slot: int, table: int) -> None:
 
 def _array_at(address: int, type: TensorType) -> Array:
     memory = (ctypes.c_byte * type.bytes).from_address(address)
-    return np.ndarray(type.shape, type.dtype.numpy, memory)
+    return np.ndarray(type.shape, type.dtype.numpy, memoryview(memory))

@@ -16,7 +16,6 @@ from eqsat.frontends.jax.linear_algebra.primitives import TARGET, read_op
 from eqsat.frontends.jax.linear_algebra.solves import with_solves_joined
 from eqsat.frontends.jax.scatters import with_whole_windows
 from eqsat.ir.module import Module
-from eqsat.ir.nests import leaves
 from eqsat.ir.ops.callback import Callback
 from eqsat.ir.sizes import Sizes
 from eqsat.ir.types import DType, Ints, TensorType
@@ -41,7 +40,8 @@ def read_for_xla(lowered: Lowered) -> Module:
     if f"@{TARGET}(" not in text:
         return module
     # JAX would have called LAPACK there, and so does the text that eqsat prints.
-    lapack.prepare_lapack_call("getrf_ffi", np.dtype(np.float32))  # loads all its routines
+    # Preparing any one call loads all the routines.
+    lapack.prepare_lapack_call("getrf_ffi", np.dtype(np.float32))  # type: ignore[no-untyped-call]
     scope = replace(module.entry.scope, calls_lapack=True)
     return Module(tuple(replace(function, scope=scope) for function in module.functions))
 
@@ -53,7 +53,7 @@ def read_for_native_code(lowered: Lowered) -> tuple[Module, dict[int, Callback]]
 
     def callback(site: OpContext) -> Ints:
         slot = read.integer(site.take("mhlo.backend_config")["index"])
-        results = tuple(leaves(site.result_types))
+        results: Any = tuple(site.result_types)  # static tensors, as the op checks
         operands = tuple(map(site.builder.type, site.operands))
         callbacks[slot] = Callback(functions[slot], operands, results)
         return site.builder.results(site.add("callback", slot=slot, results=results))

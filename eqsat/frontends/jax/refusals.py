@@ -92,8 +92,8 @@ def _innermost_first(summaries: Iterable[traceback.FrameSummary]) -> list[_Frame
 
 def _users_location(frames: list[_Frame]) -> Location | None:
     """The first of `frames`, or else of the running stack, that is in no installed package."""
-    folders = os.path.dirname(errors.__file__), sysconfig.get_path("stdlib")
-    folders += (*site.getsitepackages(), site.getusersitepackages())
+    folders = [os.path.dirname(errors.__file__), sysconfig.get_path("stdlib")]
+    folders += [*site.getsitepackages(), site.getusersitepackages()]
     libraries = tuple(os.path.join(folder, "") for folder in folders)
     candidates = [*frames, *_innermost_first(traceback.extract_stack())]
     own = (each for each in candidates if not each.file.startswith((*libraries, "<frozen")))
