@@ -8,29 +8,34 @@ tables come from `lowering/fourier/plan.py`.
 
 from __future__ import annotations
 
-import math
-
 from eqsat.codegen.kernels.fourier import passes
+from eqsat.codegen.kernels.fourier.passes import Elements
 from eqsat.codegen.kernels.fourier.transfers import Transfers
-from eqsat.codegen.llvm.pointers import Pointer
+from eqsat.codegen.kernels.small_matrices.numbers import Number
+from eqsat.codegen.llvm.values import constant
+from eqsat.codegen.lowering.fourier import plan
 from eqsat.codegen.nests.frame import Frame, Job, Launch
 
 
 def emit_fourier(job: Job) -> Launch:
     """The operands are the parts of an [outer, length, batch] tensor, and the plan's two tables."""
     frame, kind = Frame(job), job.root.attrs["routine"]
-    radices = job.root.attrs["options"]["radices"]
-    twiddles, places = (frame.inputs[job.kernel.inputs.index(x)] for x in job.root.operands[-2:])
-    transfers, length = Transfers(job, frame, places), math.prod(radices)
-    lanes = transfers.lanes
+    factors, places = (frame.inputs[job.kernel.inputs.index(x)] for x in job.root.operands[-2:])
+    transfers, length = Transfers(job, frame, places), job.root.attrs["options"]["length"]
+    radices, own_factors = plan.radices_of(length), factors + 2 * plan.pass_entries(length)
 
-    def transform(data: Pointer) -> None:
+    def transform(data: Elements) -> None:
         if kind == "IRFFT":
-            passes.join_halves(frame, data, lanes, length, twiddles)
-        own = twiddles + (0 if kind == "FFT" else 2 * (length // 2 + 1))
-        passes.decimate(frame, data, lanes, radices, own)
+            passes.join_halves(frame, data, length, own_factors)
+        elif kind.endswith("CHIRP"):
+            with frame.loop(transfers.results, length) as j:
+                (data + j).set(Number((constant(frame, factors.dtype, 0).splat(data.lanes),) * 2))
+            passes.decimate(frame, data, radices, factors)
+            passes.filter_spectrum(frame, data, length, own_factors, places)
+            data += length
+        passes.decimate(frame, data, radices, factors)
         if kind == "RFFT":
-            passes.split_halves(frame, data, lanes, length, twiddles, places)
+            passes.split_halves(frame, data, length, own_factors, places)
 
     tasks = min(job.tasks, transfers.groups)
     start, stop = ((frame.task + n) * transfers.groups // tasks for n in (0, 1))
@@ -38,6 +43,6 @@ def emit_fourier(job: Job) -> Launch:
         group = transfers.group(number)
         transfers.read(group)
         for data, _ in transfers.each_vector(group):
-            transform(data)
+            transform(Elements(data, transfers.lanes))
         transfers.write(group)
     return frame.launch("fourier", tasks, transfers.scratch_bytes)

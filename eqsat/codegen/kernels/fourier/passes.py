@@ -32,6 +32,10 @@ class Elements:
     start: Pointer
     lanes: int = 1
 
+    @property
+    def type(self) -> tuple[DType, int]:
+        return self.start.dtype, self.lanes
+
     def __add__(self, index: Value | int) -> Elements:
         return Elements(self.start + index * (2 * self.lanes), self.lanes)
 
@@ -61,20 +65,20 @@ def place_of(places: Pointer, index: Value | int) -> Value:
     return (places + index).load().cast("zext", INDEX)
 
 
-def decimate(caller: Function, data: Pointer, lanes: int, radices: Ints, table: Pointer) -> None:
+def decimate(caller: Function, data: Elements, radices: Ints, table: Pointer) -> None:
     """Calls every pass. It goes depth first until a block fits the L1 cache."""
     length, blocks = math.prod(radices), 1
     for radix in radices:
         span = length // (blocks * radix)
         if radix > LARGEST_UNROLLED_RADIX:
-            name = _looped_pass(caller.assembly, data.dtype, lanes)
+            name = _looped_pass(caller.assembly, *data.type)
         else:
-            name = _unrolled_pass(caller.assembly, data.dtype, lanes, radix, span > 1)
-        caller.call(name, [data, table, *map(caller.index, (blocks, span, radix))])
+            name = _unrolled_pass(caller.assembly, *data.type, radix, span > 1)
+        caller.call(name, [data.start, table, *map(caller.index, (blocks, span, radix))])
         table += 2 * table_entries(radix, span)
-        if 2 * lanes * length * data.dtype.bytes > FFT_BLOCK_BYTES:
+        if 2 * data.lanes * length * table.dtype.bytes > FFT_BLOCK_BYTES:
             with caller.loop(0, radix) as block:
-                decimate(caller, data + block * (2 * lanes * span), lanes, radices[1:], table)
+                decimate(caller, data + block * span, radices[1:], table)
             return
         blocks *= radix
 
@@ -141,22 +145,21 @@ class _Sum:
 
 
 def split_halves(
-    caller: Function, data: Pointer, lanes: int, length: int, weights: Pointer, places: Pointer
+    caller: Function, data: Elements, length: int, weights: Pointer, places: Pointer
 ) -> None:
     """From the spectrum of `length` pairs of reals to the `length + 1` elements of the reals'."""
-    elements = Elements(data, lanes)
-    (elements + length).set(elements.get())
-    name = _mirror_pass(caller.assembly, data.dtype, lanes, True)
-    caller.call(name, [data, weights, caller.index(length), places])
+    (data + length).set(data.get())
+    name = _mirror_pass(caller.assembly, *data.type, True)
+    caller.call(name, [data.start, weights, caller.index(length), places])
 
 
-def join_halves(caller: Function, data: Pointer, lanes: int, length: int, weights: Pointer) -> None:
+def join_halves(caller: Function, data: Elements, length: int, weights: Pointer) -> None:
     """The inverse of `split_halves`. The imaginary parts at both ends do not count."""
-    for end in (Elements(data, lanes), Elements(data, lanes) + length):
+    for end in (data, data + length):
         x = end.get()
         end.set(x.like(x.real))
-    name = _mirror_pass(caller.assembly, data.dtype, lanes, False)
-    caller.call(name, [data, weights, caller.index(length)])
+    name = _mirror_pass(caller.assembly, *data.type, False)
+    caller.call(name, [data.start, weights, caller.index(length)])
 
 
 @shared
@@ -171,3 +174,20 @@ def _mirror_pass(f: Function, dtype: DType, lanes: int, is_permuted: bool) -> No
         change = product(x - mirrored, (table + k).get())
         low.set(mirrored + change)
         high.set((x - change).conjugate())
+
+
+def filter_spectrum(
+    caller: Function, data: Elements, length: int, response: Pointer, places: Pointer
+) -> None:
+    """Puts the product with `response` after `data`, reversed so that an FFT inverts it."""
+    name = _filter_pass(caller.assembly, *data.type)
+    caller.call(name, [data.start, response, caller.index(length), places])
+
+
+@shared
+def _filter_pass(f: Function, dtype: DType, lanes: int) -> None:
+    data, table = Elements(f.pointer_parameter(dtype), lanes), Elements(f.pointer_parameter(dtype))
+    length, places = f.index_parameter(), f.pointer_parameter(DType.ui32)
+    with f.loop(0, length) as k:
+        filtered = product((data + place_of(places, k)).get(), (table + k).get())
+        (data + length + k.equals(0).select(k, length - k)).set(filtered)

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import math
 from collections.abc import Iterator
 from typing import NamedTuple
 
@@ -16,7 +15,7 @@ from eqsat.codegen.nests.frame import Frame, Job, Point
 from eqsat.codegen.nests.index import Index, Var
 from eqsat.codegen.nests.loops import Loop, axis_variables, ceil_div
 from eqsat.codegen.nests.transposition import transposed
-from eqsat.ir.types import DType
+from eqsat.ir.types import DType, parts_of
 
 
 class Group(NamedTuple):
@@ -33,17 +32,21 @@ class Transfers:
     def __init__(self, job: Job, frame: Frame, places: Pointer) -> None:
         self._frame, self._places, self._options = frame, places, job.root.attrs["options"]
         parts = job.root.operands[:-2]
-        type, length = job.region.nodes[parts[0]].tensor, math.prod(self._options["radices"])
+        type, length = job.region.nodes[parts[0]].tensor, self._options["length"]
         self._axes = outer, along, batch = axis_variables("i", type.shape)
         self._element = Formula(job.region, job.kernel)
         for part in parts:
             self._element.add_result(part, tuple(map(Index.of, self._axes)))
-        self._dtype, self._results = type.dtype, length + (job.root.attrs["routine"] == "RFFT")
+        self._dtype, outputs = type.dtype, parts_of(job.root.type)
+        self.results = sum(each.size for each in outputs) // (2 * outer.extent * batch.extent)
         self.lanes = min(frame.target.lanes(type.dtype), 1 << batch.extent.bit_length() - 1)
         self._reads_rows = self._gathers(along) < self._gathers(batch) and self.lanes > 1
         self._vectors = ceil_div(batch.extent, self.lanes)
+        # A convolution's second transform lies after its first.
+        self._last = 2 * self.lanes * length * job.root.attrs["routine"].endswith("CHIRP")
         # With room for whole tiles, and a line that staggers the blocks over the cache's sets.
-        self._block = 2 * self.lanes * (length + self.lanes) + CACHE_LINE // type.dtype.bytes
+        self._block = self._last + 2 * self.lanes * (length + self.lanes)
+        self._block += CACHE_LINE // type.dtype.bytes
         most = min(
             FFT_ROW_BYTES // (self.lanes * type.dtype.bytes),
             FFT_GROUP_BYTES // (self._block * type.dtype.bytes),
@@ -106,19 +109,20 @@ class Transfers:
         """One result has the parts interleaved, and two have one each."""
         frame, lanes, batch = self._frame, self.lanes, self._axes[2].extent
         scale, width = self._options["scale"], 3 - len(frame.outputs)
-        outputs = [p + group.outer * (self._results * batch * width) for p in frame.outputs]
+        outputs = [p + group.outer * (self.results * batch * width) for p in frame.outputs]
         if self._options["writes_rows"]:
-            name = _write_rows(frame.assembly, self._dtype, lanes, self._results, width, scale)
+            name = _write_rows(frame.assembly, self._dtype, lanes, self.results, width, scale)
             for data, start in self.each_vector(group):
                 for part, output in enumerate(outputs):
-                    row = output + start * (self._results * width)
-                    frame.call(name, [row, data + part * lanes, self._places])
+                    row = output + start * (self.results * width)
+                    frame.call(name, [row, data + (self._last + part * lanes), self._places])
             return
-        with frame.loop(0, self._results) as k:
+        with frame.loop(0, self.results) as k:
             place = place_of(self._places, k)
             for data, start in self.each_vector(group):
                 x, y = (
-                    _scaled(part, scale) for part in (Elements(data, lanes) + place).get().parts
+                    _scaled(part, scale)
+                    for part in (Elements(data + self._last, lanes) + place).get().parts
                 )
                 for output, part in zip(
                     outputs, [x.interleaved(y)] if width == 2 else [x, y], strict=True

@@ -71,43 +71,31 @@ def _fits_kernel(n: int, batch: int) -> bool:
 
 
 @lru_cache(maxsize=32)
-def _tables(radices: Ints, kind: str, is_inverse: bool, dtype: DType) -> list[Literal]:
-    twiddles = plan.twiddle_table(radices, kind).view(np.float64)
-    places = plan.place_table(radices, is_inverse)
-    return [
-        Literal(TensorType(twiddles.shape, dtype), twiddles),
-        Literal(TensorType(places.shape, DType.ui32), places),
-    ]
+def _tables(transform: plan.Transform, dtype: DType) -> list[Literal]:
+    tables = (transform.factors().view(np.float64), dtype), (transform.places(), DType.ui32)
+    return [Literal(TensorType(table.shape, dtype), table) for table, dtype in tables]
 
 
-def _kernel(
-    x: Tensor, kind: str, n: int, is_inverse: bool, scale: float, writes_rows: bool
-) -> Tensor:
-    """A transform of n complex elements, or of n pairs of reals.
-
-    With `writes_rows`, the result is [outer, inner, length].
-    """
-    (outer, _, inner), dtype, radices = x.shape, x.dtype.real, plan.radices_of(n)
-    length = {"FFT": n, "RFFT": n + 1, "IRFFT": 2 * n}[kind]
-    type = TensorType((outer, inner, length) if writes_rows else (outer, length, inner), dtype)
-    first, *others = (x,) if kind == "RFFT" else (x.op("real"), x.op("imag"))
-    tables = x.siblings(map(x.builder.constant, _tables(radices, kind, is_inverse, dtype)))
-    real, *imag = first.results(
+def _kernel(x: Tensor, transform: plan.Transform, scale: float) -> list[Tensor]:
+    """The parts of the result. With an inner extent of 1, the lanes run along the outer axis."""
+    (outer, _, inner), dtype = x.shape, x.dtype.real
+    type = TensorType((outer, transform.results, inner), dtype)
+    x = x.swap_axes(0, 2) if inner == 1 else x
+    first, *others = (x.op("real"), x.op("imag")) if x.dtype.is_complex else (x,)
+    return first.results(
         "fourier",
         *others,
-        *tables,
-        routine=kind,
-        options=Attrs({"radices": radices, "scale": scale, "writes_rows": writes_rows}),
-        steps=5 * outer * inner * n * math.log2(n),
-        outputs=(type,) if kind == "IRFFT" else (type, type),
+        *x.siblings(map(x.builder.constant, _tables(transform, dtype))),
+        routine=transform.kind,
+        options=Attrs({"length": transform.length, "scale": scale, "writes_rows": inner == 1}),
+        steps=outer * inner * transform.operations,
+        outputs=(type,) if transform.kind == "IRFFT" else (type, type),
     )
-    return real.op("complex", *imag) if imag else real
 
 
-def _on_rows(x: Tensor, kind: str, n: int, is_inverse: bool, scale: float) -> Tensor:
-    """The kernel for an inner extent of 1. Its lanes run along the outer axis."""
-    rows = _kernel(x.swap_axes(0, 2), kind, n, is_inverse, scale, writes_rows=True)
-    return rows.reshape(*rows.shape[1:], 1)
+def _complex_kernel(x: Tensor, transform: plan.Transform, scale: float = 1) -> Tensor:
+    real, imag = _kernel(x, transform, scale)
+    return real.op("complex", imag)
 
 
 def _times(x: Tensor, factors: Array) -> Tensor:
@@ -122,12 +110,14 @@ def _complex(x: Tensor, is_inverse: bool, scale: float) -> Tensor:
     if 1 < inner < _FEWEST_COLUMNS:
         rows = _complex(x.swap_axes(1, 2).reshape(outer * inner, n, 1), is_inverse, scale)
         return rows.reshape(outer, inner, n).swap_axes(1, 2)
-    if not _fits_kernel(n, outer if inner == 1 else inner):
-        is_prime = len(plan.prime_factors(n)) == 1
-        return (_bluestein if is_prime else _four_step)(x, is_inverse, scale)
-    if inner == 1:
-        return _on_rows(x, "FFT", n, is_inverse, scale)
-    return _kernel(x, "FFT", n, is_inverse, scale, writes_rows=False)
+    batch = outer if inner == 1 else inner
+    if _fits_kernel(n, batch):
+        return _complex_kernel(x, plan.Transform("IFFT" if is_inverse else "FFT", n, n), scale)
+    if not plan.has_small_factors(n) and (
+        _fits_kernel(plan.padded_length(n), batch) or len(plan.prime_factors(n)) == 1
+    ):
+        return _bluestein(x, is_inverse, scale)
+    return _four_step(x, is_inverse, scale)
 
 
 def _four_step(x: Tensor, is_inverse: bool, scale: float) -> Tensor:
@@ -153,22 +143,27 @@ def _stored(x: Tensor, shape: Ints) -> Tensor:
 
 def _bluestein(x: Tensor, is_inverse: bool, scale: float) -> Tensor:
     """Bluestein's algorithm: a DFT of any length as a circular convolution with a chirp."""
-    n = x.shape[1]
-    size = min(odd << ((2 * n - 2) // odd).bit_length() for odd in (1, 3, 5))
-    chirp = plan.roots(np.arange(n) ** 2 % (2 * n) * (-1) ** is_inverse, 2 * n)
-    response = np.concatenate([chirp, np.zeros(size - 2 * n + 1), chirp[:0:-1]]).conj()
-    padded = _times(x, chirp).pad(x.full(0), (0, 0, 0), (0, size - n, 0))
-    spectrum = _times(_complex(padded, False, 1), np.fft.fft(response) / size)
-    return _times(_complex(spectrum, True, 1).slice(1, 0, n), chirp * scale)
+    outer, n, inner = x.shape
+    size, chirp = plan.padded_length(n), plan.chirp(n, is_inverse)
+    x = _times(x, chirp)
+    if _fits_kernel(size, outer if inner == 1 else inner):
+        x = _complex_kernel(x, plan.Transform("ICHIRP" if is_inverse else "CHIRP", size, n))
+    else:
+        spectrum = _complex(x.pad(x.full(0), (0, 0, 0), (0, size - n, 0)), False, 1)
+        x = _complex(_times(spectrum, plan.chirp_response(chirp)), True, 1).slice(1, 0, n)
+    return _times(x, chirp * scale)
 
 
 def _from_real(x: Tensor) -> Tensor:
     """An even number of reals is transformed as half as many complex numbers."""
     rows, n, _ = x.shape
     if n % 2:
-        return _complex(x.convert(x.dtype.complex), False, 1).slice(1, 0, n // 2 + 1)
+        x = x.convert(x.dtype.complex)
+        if _fits_kernel(n, rows):
+            return _complex_kernel(x, plan.Transform("FFT", n, n // 2 + 1))
+        return _complex(x, False, 1).slice(1, 0, n // 2 + 1)
     if _fits_kernel(n // 2, rows):
-        return _on_rows(x, "RFFT", n // 2, False, 1)
+        return _complex_kernel(x, plan.Transform("RFFT", n // 2, n // 2 + 1))
     pairs = _complex(x.op("alias", shape=(rows, n // 2, 1), dtype=x.dtype.complex), False, 1)
     return _mirrored(pairs.op("concatenate", pairs.slice(1, 0, 1), axis=1), False)
 
@@ -176,7 +171,7 @@ def _from_real(x: Tensor) -> Tensor:
 def _to_real(x: Tensor, shape: Ints) -> Tensor:
     rows, n, half = x.shape[0], shape[-1], shape[-1] // 2
     if n % 2 == 0 and _fits_kernel(half, rows):
-        signal = _kernel(x.swap_axes(0, 2), "IRFFT", half, True, 1 / half, writes_rows=True)
+        (signal,) = _kernel(x, plan.Transform("IRFFT", half, n), 1 / half)
         return signal.op("alias", shape=shape, dtype=signal.dtype)
     place = x.iota(1, DType.i32 if n < 2**31 else DType.i64)
     is_real = place.equals(0) if n % 2 else place.equals(0) | place.equals(half)

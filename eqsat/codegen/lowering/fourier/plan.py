@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+from typing import NamedTuple
 
 import numpy as np
 
@@ -54,31 +55,69 @@ def half_weights(n: int, count: int, is_inverse: bool) -> Array:
 
 
 def table_entries(radix: int, span: int) -> int:
-    """How many of `twiddle_table`'s numbers belong to one pass."""
+    """How many of a transform's factors belong to one pass."""
     return (radix - 1) * span + (radix > LARGEST_UNROLLED_RADIX) * (radix // 2) ** 2
 
 
-def twiddle_table(radices: Ints, kind: str) -> Array:
-    """Complex numbers: a real transform's weights, and then those of each pass.
+def pass_entries(n: int) -> int:
+    """How many belong to all passes."""
+    radices = radices_of(n)
+    return sum(table_entries(r, math.prod(radices[k + 1 :])) for k, r in enumerate(radices))
 
-    A pass has its twiddle factors, and then the DFT matrix of a radix that is not unrolled.
+
+def padded_length(n: int) -> int:
+    """Of the circular convolution by which Bluestein's algorithm transforms n elements."""
+    return min(odd << ((2 * n - 2) // odd).bit_length() for odd in (1, 3, 5))
+
+
+def chirp(n: int, is_inverse: bool) -> Array:
+    return roots(np.arange(n) ** 2 % (2 * n) * (-1) ** is_inverse, 2 * n)
+
+
+def chirp_response(chirp: Array) -> Array:
+    """The spectrum of that convolution's kernel, with the scale of the inverse transform."""
+    size = padded_length(chirp.size)
+    kernel = np.concatenate([chirp, np.zeros(size - 2 * chirp.size + 1), chirp[:0:-1]])
+    return np.fft.fft(kernel.conj()) / size
+
+
+class Transform(NamedTuple):
+    """What one kernel does to each member of its batch.
+
+    The kinds are those of the `fft` op, and CHIRP and ICHIRP for Bluestein's convolution.
     """
-    n = math.prod(radices)
-    pieces = [] if kind == "FFT" else [half_weights(2 * n, n // 2 + 1, kind == "IRFFT")]
-    for radix in radices:
-        pieces.append(roots(np.outer(np.arange(n // radix), np.arange(1, radix)).ravel(), n))
-        if radix > LARGEST_UNROLLED_RADIX:
-            half = np.arange(1, radix // 2 + 1)
-            pieces.append(roots(np.outer(half, half).ravel(), radix))
-        n //= radix
-    return np.concatenate(pieces)
 
+    kind: str
+    length: int  # of the complex FFT within it, in which two reals are one element
+    results: int  # how many of them are kept
 
-def place_table(radices: Ints, is_inverse: bool) -> Array:
-    """Where the passes leave each result: at its digit reversal. One spare place follows.
+    @property
+    def operations(self) -> float:
+        return 5 * self.length * math.log2(self.length) * (1 + self.kind.endswith("CHIRP"))
 
-    Result k of an inverse transform is result -k of the forward one.
-    """
-    n = math.prod(radices)
-    places = np.arange(n).reshape(radices).T.ravel()
-    return np.append(places[-np.arange(n)] if is_inverse else places, n)
+    def factors(self) -> Array:
+        """Complex numbers: those of each pass, and then those that the kind itself needs.
+
+        A pass has its twiddle factors, and then the DFT matrix of a radix that is not unrolled.
+        """
+        n, is_inverse, pieces = self.length, self.kind.startswith("I"), []
+        for radix in radices_of(n):
+            pieces.append(roots(np.outer(np.arange(n // radix), np.arange(1, radix)).ravel(), n))
+            if radix > LARGEST_UNROLLED_RADIX:
+                half = np.arange(1, radix // 2 + 1)
+                pieces.append(roots(np.outer(half, half).ravel(), radix))
+            n //= radix
+        if self.kind.endswith("RFFT"):
+            pieces.append(half_weights(2 * self.length, self.length // 2 + 1, is_inverse))
+        elif self.kind.endswith("CHIRP"):
+            pieces.append(chirp_response(chirp(self.results, is_inverse)))
+        return np.concatenate(pieces)
+
+    def places(self) -> Array:
+        """Where the passes leave each result: at its digit reversal. One spare place follows.
+
+        Result k of an inverse transform is result -k of the forward one.
+        """
+        n = self.length
+        places = np.arange(n).reshape(radices_of(n)).T.ravel()
+        return np.append(places[-np.arange(n)] if self.kind in ("IFFT", "IRFFT") else places, n)
