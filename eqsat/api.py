@@ -94,7 +94,7 @@ def fori_loop(start: Any, stop: Any, body: Callable[[Any, Any], Any], state: Any
 
 def default_rules() -> Sequence[Rule]:
     """The built-in rules."""
-    from eqsat.dsl.library import builtin_rules
+    from eqsat.dsl.defaults import builtin_rules
 
     return builtin_rules()
 

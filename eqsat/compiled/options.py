@@ -51,6 +51,6 @@ class Options:
 
 def _is_builtin(rule: Rule) -> bool:
     """A user's copy of a default rule is tried everywhere, so it can give another result."""
-    from eqsat.dsl.library import is_builtin
+    from eqsat.dsl.defaults import is_builtin
 
     return is_builtin(rule)

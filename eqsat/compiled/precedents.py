@@ -64,7 +64,7 @@ class Precedents:
 
 def _rules_behind(report: Report) -> list[Rule]:
     """The rules that it used, and the facts that they may ask for."""
-    from eqsat.dsl.library import builtin_rules
+    from eqsat.dsl.defaults import builtin_rules
 
     return [
         r

@@ -195,7 +195,7 @@ def _with_optimizer_options(options: Options, encoded: dict[str, Any]) -> Option
 
 def _encoded_rules(rules: Iterable[Rule]) -> list[dict[str, Any]]:
     """The names of the rules, by file. A default rule's file has no text."""
-    from eqsat.dsl.library import builtin_rules
+    from eqsat.dsl.defaults import builtin_rules
 
     defaults = set(builtin_rules())
     files: dict[str | None, dict[str, Any]] = {}
@@ -219,7 +219,8 @@ class _SavedRules:
 
     @cached_property
     def _rules(self) -> list[Rule]:
-        from eqsat.dsl.library import builtin_rules, rules_defined_in
+        from eqsat.dsl.defaults import builtin_rules
+        from eqsat.dsl.library import rules_defined_in
 
         def defined(entry: dict[str, Any]) -> Iterable[Rule]:
             if entry["text"] is None:

@@ -58,7 +58,7 @@ def optimized(module: Module, options: Options) -> Result:
 
     @cache
     def afresh() -> Result:
-        from eqsat.dsl.library import builtin_rules
+        from eqsat.dsl.defaults import builtin_rules
         from eqsat.optimizer.pipeline import optimize_module
 
         with caching(options.cache):

@@ -5,17 +5,15 @@ from __future__ import annotations
 import os
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from fnmatch import fnmatchcase
-from functools import cache
-from importlib.resources import files
 
-from eqsat.cache import cached_value
+from eqsat.dsl.defaults import builtin_properties
 from eqsat.dsl.properties import Property, declared
 from eqsat.dsl.resolve import definition_of, resolve
 from eqsat.dsl.rule import Rule
 from eqsat.dsl.syntax.parser import parse_statements
-from eqsat.dsl.syntax.tree import Clause, Declaration, Definition, Expr, Form, Include, Statement
-from eqsat.errors import Error, Location, Source, suggest
-from eqsat.text import decode, read_source
+from eqsat.dsl.syntax.tree import Declaration, Definition, Expr, Form, Include, Statement
+from eqsat.errors import Error, Source, suggest
+from eqsat.text import read_source
 
 
 def read_rules(source: Source) -> tuple[Rule, ...]:
@@ -78,47 +76,6 @@ def _checked(definition: Definition, properties: Mapping[str, Property]) -> Rule
     except RecursionError:
         raise Error("this rule is nested too deeply", definition.name.location) from None
     return rule
-
-
-def builtin_sources() -> list[Source]:
-    folders = (folder for folder in files("eqsat.rules").iterdir() if folder.is_dir())
-    paths = [path for each in folders for path in each.iterdir() if path.name.endswith(".rules")]
-    return [decode(str(path), path.read_bytes()) for path in sorted(paths, key=str)]
-
-
-@cache
-def _builtin_statements() -> list[Statement]:
-    sources = builtin_sources()
-    code = ("errors.py", "dsl/syntax/grammar.lark", "dsl/syntax/parser.py", "dsl/syntax/tree.py")
-    return cached_value(
-        [
-            *(files("eqsat").joinpath(path).read_bytes() for path in code),
-            *(ascii((source.name, source.text)).encode() for source in sources),
-        ],
-        (Clause, Declaration, Definition, Expr, Form, Location, Source),
-        lambda: [statement for source in sources for statement in parse_statements(source)],
-    )
-
-
-@cache
-def builtin_properties() -> Mapping[str, Property]:
-    return declared((each for each in _builtin_statements() if isinstance(each, Declaration)), True)
-
-
-@cache
-def builtin_rules() -> tuple[Rule, ...]:
-    """The default rules. A test makes the checks of `read_rules`, which are as slow as parsing."""
-    definitions = (each for each in _builtin_statements() if isinstance(each, Definition))
-    return distinct(resolve(definition, builtin_properties()) for definition in definitions)
-
-
-def is_builtin(rule: Rule) -> bool:
-    return rule in _builtin_set()
-
-
-@cache
-def _builtin_set() -> frozenset[Rule]:
-    return frozenset(builtin_rules())
 
 
 def distinct(rules: Iterable[Rule]) -> tuple[Rule, ...]:

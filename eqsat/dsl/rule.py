@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import PurePath
 
@@ -18,7 +19,7 @@ class Rule:
     location: Location
     requires_fast_math: bool
     supersedes: bool  # subsumes each e-node that it rewrites, hiding it from all rules
-    directions: tuple[Direction, ...]
+    directions: Sequence[Direction]
 
     @property
     def file(self) -> str:

@@ -8,8 +8,8 @@ from collections.abc import Iterable, Iterator, Sequence
 
 from eqsat.dsl.application import Application
 from eqsat.dsl.bindings import NoMatch, Undefined
+from eqsat.dsl.defaults import builtin_properties
 from eqsat.dsl.direction import arities_up_to
-from eqsat.dsl.library import builtin_properties
 from eqsat.dsl.properties import Fact, Property, property_named
 from eqsat.dsl.resolve import definition_of
 from eqsat.dsl.rule import Rule

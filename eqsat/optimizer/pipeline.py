@@ -8,7 +8,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from functools import partial
 
-from eqsat.dsl.library import is_builtin
+from eqsat.dsl.defaults import is_builtin
 from eqsat.dsl.rule import Rule
 from eqsat.extract.choices import cost_model, extractor_named
 from eqsat.extract.models.base import CostModel

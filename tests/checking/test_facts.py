@@ -3,7 +3,7 @@ import pytest
 import eqsat
 from eqsat.checking.check import check_rule
 from eqsat.checking.properties.membership import is_testable
-from eqsat.dsl.library import builtin_properties
+from eqsat.dsl.defaults import builtin_properties
 
 MM = "([], []), ([1], [0])"
 GRAM = "dot(x: f32[m, n], x, ([], []), ([1], [1]))"

@@ -6,7 +6,8 @@ import pytest
 from hypothesis import given
 
 import eqsat
-from eqsat.dsl.library import builtin_sources, distinct, read_rules
+from eqsat.dsl.defaults import builtin_sources
+from eqsat.dsl.library import distinct, read_rules
 from eqsat.errors import Source
 from programs import build, seeds, tensor
 

@@ -16,7 +16,7 @@ from eqsat.checking.properties.meaning import admits
 from eqsat.checking.properties.membership import satisfied
 from eqsat.checking.properties.structures import STRUCTURES, is_drawable, is_structure, structured
 from eqsat.checking.values import Generator, cast, near
-from eqsat.dsl.library import builtin_properties
+from eqsat.dsl.defaults import builtin_properties
 from eqsat.dsl.properties import Fact
 from eqsat.ir.graph import Region
 from eqsat.ir.types import Array, DType, TensorType

@@ -28,9 +28,12 @@ _HABITS = {
 }
 
 
-def parse_statements(source: Source) -> list[Statement]:
+def parse_statements(source: Source, excerpt: str | None = None) -> list[Statement]:
+    """`excerpt` is the source's text with some statements blanked, to parse in its place."""
     try:
-        tree = run_parser(_parser(), source, _TERMINAL_NAMES)
+        tree = run_parser(
+            _parser(), source if excerpt is None else Source(source.name, excerpt), _TERMINAL_NAMES
+        )
     except Error as error:
         raise _with_advice(error) from None
     statements: list[Statement] = _TreeBuilder(source).transform(tree)
