@@ -8,25 +8,25 @@ total before it.
 from __future__ import annotations
 
 import math
-from collections.abc import Sequence
-from functools import lru_cache
+import operator
+from collections.abc import Callable, Iterator, Sequence
+from functools import reduce
 
 import numpy as np
 
 from eqsat.codegen.lowering.special_cases import combiner_body
-from eqsat.ir.building.tensor import Tensor, region_of
+from eqsat.ir.building.tensor import Tensor, region_of, stack
 from eqsat.ir.graph import Region
-from eqsat.ir.literal import Literal
 from eqsat.ir.ops.windows import Sliding
-from eqsat.ir.types import Array, DType, Ints
-from eqsat.reference.interpreter import run_region
+from eqsat.ir.types import DType, Ints, Kind
 
-_SHORTEST_REVERSED = 32  # a shorter suffix is folded in full, which keeps the order of its terms
+_SHORTEST_WITH_BODY = 32  # along a shorter axis, each window is folded in full
 # The shortest row that is cut, and the most rows. An own body gains from vector lanes as well.
 _CUT_WITH_COMBINER = 1 << 16, 3
 _CUT_WITH_BODY = 1 << 12, 15
 _CHUNK = 360
 _SAMPLES = 16
+_TOLERANCE = 0.02  # above the rounding of bf16
 
 
 def with_combiner(x: Tensor, init: Tensor, sliding: Sliding, combiner: str) -> Tensor | None:
@@ -50,21 +50,26 @@ def with_combiner(x: Tensor, init: Tensor, sliding: Sliding, combiner: str) -> T
 
 
 def with_body(
-    xs: Sequence[Tensor], inits: Sequence[Tensor], sliding: Sliding, body: Region
+    operands: Sequence[Tensor], sliding: Sliding, body: Region, in_full: Callable[..., list[Tensor]]
 ) -> list[Tensor] | None:
-    shape, starts = xs[0].shape, tuple(init.literal for init in inits if init.literal)
-    if (axis := _axis(shape, sliding)) is None or len(starts) < len(inits):
+    """A branch between a scan and `in_full(*operands)`, on a test of the body at run time."""
+    half, shape = len(body.results), operands[0].shape
+    axis, inits = _axis(shape, sliding), operands[half:]
+    if axis is None or shape[axis] < _SHORTEST_WITH_BODY or any(body.inner_regions()):
         return None
-    if any(body.inner_regions()) or not _is_idle(body, starts):
-        return None
-    if flip := [axis] * (sliding.high[axis] > 0):
-        if shape[axis] < _SHORTEST_REVERSED or not _seems_monoid(body, starts):
-            return None
-        body = _commuted(body)
-    is_cut = _is_long(shape, axis, *_CUT_WITH_BODY) and _seems_monoid(body, starts)
-    is_cut &= not any(x.dtype.is_complex for x in xs)
-    totals = _scan([x.reverse(flip) for x in xs], inits, axis, body, is_cut)
-    return [total.reverse(flip) for total in totals]
+    flip = [axis] * (sliding.high[axis] > 0)
+    is_cut = _is_long(shape, axis, *_CUT_WITH_BODY) and not any(x.dtype.is_complex for x in inits)
+
+    def scan(*xs: Tensor) -> list[Tensor]:
+        terms, step = [x.reverse(flip) for x in xs[:half]], _commuted(body) if flip else body
+        return [total.reverse(flip) for total in _scan(terms, xs[half:], axis, step, is_cut)]
+
+    # The padding repeats the initial values, which must therefore change nothing.
+    twice = inits[0].inline(body, *inits[1:], *inits)
+    tests = [after.equals(before) for after, before in zip(twice, inits, strict=True)]
+    tests += _monoid_tests(body, inits) if flip or is_cut else []
+    branches = tuple(region_of(each, [x.type for x in operands]) for each in (scan, in_full))
+    return reduce(operator.and_, tests).results("if", *operands, regions=branches)
 
 
 def _axis(shape: Ints, sliding: Sliding) -> int | None:
@@ -90,38 +95,29 @@ def _commuted(body: Region) -> Region:
     )
 
 
-@lru_cache(64)
-def _is_idle(body: Region, inits: tuple[Literal, ...]) -> bool:
-    """Whether the padding, which repeats the initial values, leaves them as they are."""
-    starts = [init.data for init in inits]
-    pairs = zip(run_region(body, starts * 2), starts, strict=True)
-    return all(after.tobytes() == before.tobytes() for after, before in pairs)
-
-
-@lru_cache(64)
-def _seems_monoid(body: Region, inits: tuple[Literal, ...]) -> bool:
+def _monoid_tests(body: Region, inits: Sequence[Tensor]) -> Iterator[Tensor]:
     """Whether, on samples, the body is associative and the initial values are its identity.
 
     The specification allows any grouping anyway. This spares a body that relies on one.
     """
-    generator, starts = np.random.default_rng(0), [init.data for init in inits]
+    generator, largest = np.random.default_rng(0), np.resize([4, 100], _SAMPLES)
 
-    def sample(largest: int) -> list[Array]:
-        return [np.array(generator.integers(-largest, largest)).astype(x.dtype) for x in starts]
+    def sample() -> list[Tensor]:
+        draws = (generator.integers(-largest, largest) for _ in inits)
+        return [x.table(d.astype(x.dtype.numpy)) for x, d in zip(inits, draws, strict=True)]
 
-    def combined(left: list[Array], right: list[Array]) -> list[Array]:
-        return run_region(body, left + right)
+    def folded(*terms: Sequence[Tensor]) -> list[Tensor]:
+        first, *others = (stack(column, 0) for column in zip(*terms, strict=True))
+        return first.results("reduce_with", *others, *inits, axes=(0,), regions=(body,))
 
-    for number in range(_SAMPLES):
-        a, b, c = (sample(100 if number % 2 else 4) for _ in range(3))
-        sides = (
-            [*combined(combined(a, b), c), *combined(starts, a), *combined(a, starts)],
-            [*combined(a, combined(b, c)), *a, *a],
-        )
-        got, want = ([complex(x.item()) for x in side] for side in sides)
-        if not np.allclose(got, want, rtol=0.02, atol=0.02):
-            return False
-    return True
+    # Each fold has three terms, so that they all share one kernel.
+    (a, b, c), unit = (sample() for _ in range(3)), [x.broadcast_to((_SAMPLES,)) for x in inits]
+    got = *folded(a, b, c), *folded(a, unit, unit)
+    for x, y in zip(got, (*folded(a, folded(b, c, unit), unit), *a), strict=True):
+        agree = x.equals(y)
+        if x.dtype.kind in Kind.INEXACT:
+            agree |= abs(x - y) < (abs(y) + 1) * _TOLERANCE
+        yield agree.op("reduce", agree.full(True), axes=(0,), combiner="and")
 
 
 def _scan(

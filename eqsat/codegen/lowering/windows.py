@@ -39,17 +39,17 @@ def reduce_window(x: Tensor, init: Tensor, combiner: str, **attrs: Any) -> Tenso
 def reduce_window_with(
     *operands: Tensor, regions: tuple[Region, ...], **attrs: Any
 ) -> list[Tensor]:
-    xs, inits = operands[: len(operands) // 2], operands[len(operands) // 2 :]
-    sliding = Sliding.of(attrs)
-    if 0 in (places := sliding.places(xs[0].shape)):
-        return [x.full(0, places) for x in xs]
-    if totals := running_totals.with_body(xs, inits, sliding, regions[0]):
-        return totals
-    view, *others = (
-        windows(padded(x, init, sliding), sliding) for x, init in zip(xs, inits, strict=True)
-    )
-    axes = tuple(range(len(places), len(view.shape)))
-    return view.results("reduce_with", *others, *inits, axes=axes, regions=regions)
+    half, sliding = len(operands) // 2, Sliding.of(attrs)
+    if 0 in (places := sliding.places(operands[0].shape)):
+        return [x.full(0, places) for x in operands[:half]]
+
+    def in_full(*xs: Tensor) -> list[Tensor]:
+        pairs = zip(xs[:half], xs[half:], strict=True)
+        view, *others = (windows(padded(x, init, sliding), sliding) for x, init in pairs)
+        axes = tuple(range(len(places), len(view.shape)))
+        return view.results("reduce_with", *others, *xs[half:], axes=axes, regions=regions)
+
+    return running_totals.with_body(operands, sliding, regions[0], in_full) or in_full(*operands)
 
 
 def select_and_scatter(

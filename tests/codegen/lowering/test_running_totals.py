@@ -2,10 +2,10 @@ import numpy as np
 import pytest
 
 import eqsat
-from eqsat.codegen.lowering import lower
 from eqsat.codegen.pipeline import compile_region
 from eqsat.ir.building.tensor import region_of
 from eqsat.ir.types import DType
+from eqsat.runtime.executable import kernel_times
 from programs import assert_identical, module_of, tensor
 
 
@@ -34,8 +34,11 @@ def accumulated(ufunc, x, axis, backward):
     return np.flip(ufunc.accumulate(np.flip(x, flip), axis, x.dtype), flip)
 
 
-def is_linear(region):
-    return all(node.op != "windows" for node in lower(region).nodes)
+def is_linear(region, *arguments):
+    """Whether the kernels that run are those of a scan."""
+    program = compile_region(region, profile=True)
+    program(*arguments)
+    return any(runs and "cumulate" in label for label, runs, _ in kernel_times(program))
 
 
 @pytest.mark.parametrize(
@@ -63,7 +66,7 @@ def test_cumlogsumexp_takes_linear_time(shape, backward):
     x, axis = np.random.default_rng(0).standard_normal(shape, "f4"), len(shape) - 1
     x[..., :2] = -np.inf
     region = running([x], [-np.inf], axis, backward, log_add_exp)
-    assert is_linear(region)
+    assert is_linear(region, x)
     want = accumulated(np.logaddexp, x.astype("f8"), axis, backward)
     np.testing.assert_allclose(compile_region(region, 3)(x), want, rtol=3e-6, atol=3e-6)
 
@@ -75,7 +78,7 @@ def test_a_body_of_several_values_that_does_not_commute(backward):
 
     xs = list(np.random.default_rng(0).integers(0, 99, (2, 4200), "u1") | 1)
     region = running(xs, [1, 0], 0, backward, compose)
-    assert is_linear(region)
+    assert is_linear(region, *xs)
     assert_identical(compile_region(region, 3)(*xs), eqsat.interpret(module_of(region), *xs))
 
 
@@ -83,5 +86,5 @@ def test_a_body_of_several_values_that_does_not_commute(backward):
 def test_a_body_that_is_not_associative_keeps_its_order(init, backward):
     x = np.arange(70, dtype="i4")
     region = running([x], [init], 0, backward, lambda total, y: [total * 3 + y * y])
-    assert is_linear(region) == (not init and not backward)
+    assert is_linear(region, x) == (not init and not backward)
     assert_identical(compile_region(region)(x), eqsat.interpret(module_of(region), x))
