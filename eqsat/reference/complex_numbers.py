@@ -94,8 +94,10 @@ def _logistic(x: Array) -> Array:
 
 
 def _power(x: Array, y: Array) -> Array:
-    of_zero = (x == 0) & (y.real > 0)
-    return np.where(y == 0, 1, np.where(of_zero, 0, np.exp(multiply(y, np.log(x)))))
+    of_zero, z = (x == 0) & (y.real > 0), multiply(y, np.log(x))
+    # exp(-inf + NaN i) gives a zero the sign of the NaN, which differs between x86-64 and ARM64.
+    z = from_parts(z.real, np.where(np.isnan(z.imag), np.abs(z.imag), z.imag))
+    return np.where(y == 0, 1, np.where(of_zero, 0, np.exp(z)))
 
 
 def _atan2(y: Array, x: Array) -> Array:

@@ -129,9 +129,9 @@ def _logistic(x: Pair) -> Pair:
 
 
 def _power(x: Pair, y: Pair) -> Pair:
-    general = _select(
-        x.is_zero() & (y.real > 0), x.like(0), (y * x.library("clog")).library("cexp")
-    )
+    z = y * x.library("clog")
+    z = Pair(z.real, z.imag.is_nan().select(abs(z.imag), z.imag))  # as in the reference
+    general = _select(x.is_zero() & (y.real > 0), x.like(0), z.library("cexp"))
     return _select(y.is_zero(), x.like(1), general)
 
 
