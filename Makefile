@@ -4,7 +4,7 @@ BIN := $(VENV)/bin
 # Targets that run at once must share one install, so CI sets this to dev.
 EXTRA =
 
-.PHONY: demo test benchmark lint rules-check wheel-check newer-python-check conformance hazards promises
+.PHONY: demo test benchmark lint rules-check wheel-check newer-python-check arm64-check conformance hazards promises
 
 demo: $(VENV)/.has-$(or $(EXTRA),run)
 	$(BIN)/python examples/demo.py
@@ -40,6 +40,9 @@ wheel-check: $(VENV)/.has-dev
 
 newer-python-check:
 	bash .ci/check-newer-python
+
+arm64-check: $(VENV)/.has-$(or $(EXTRA),test)
+	bash .ci/arm64/check $(BIN)/python $(VENV)/arm64
 
 $(BIN)/pip:
 	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and \
