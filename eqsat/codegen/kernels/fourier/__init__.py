@@ -33,9 +33,16 @@ def emit_fourier(job: Job) -> Launch:
             passes.decimate(frame, data, radices, factors)
             passes.filter_spectrum(frame, data, length, own_factors, places)
             data += length
-        passes.decimate(frame, data, radices, factors)
+        passes.decimate(frame, data, radices, factors, is_halved=kind == "HALF")
         if kind == "RFFT":
             passes.split_halves(frame, data, length, own_factors, places)
+        elif kind == "HALF":
+            with (
+                frame.loop(0, transfers.results) as k,
+                frame.when(k % radices[0] > radices[0] // 2),
+            ):
+                mirrored = data + passes.place_of(places, k)
+                mirrored.set(mirrored.get().conjugate())
 
     tasks = min(job.tasks, transfers.groups)
     start, stop = ((frame.task + n) * transfers.groups // tasks for n in (0, 1))

@@ -65,22 +65,28 @@ def place_of(places: Pointer, index: Value | int) -> Value:
     return (places + index).load().cast("zext", INDEX)
 
 
-def decimate(caller: Function, data: Elements, radices: Ints, table: Pointer) -> None:
-    """Calls every pass. It goes depth first until a block fits the L1 cache."""
-    length, blocks = math.prod(radices), 1
-    for radix in radices:
-        span = length // (blocks * radix)
+def decimate(
+    caller: Function, data: Elements, radices: Ints, table: Pointer, is_halved: bool = False
+) -> None:
+    """Calls every pass. It goes depth first until a block fits the L1 cache.
+
+    With `is_halved`, the later passes skip the upper half of the blocks that the first one leaves.
+    """
+    span, blocks = math.prod(radices), 1
+    is_large = 2 * data.lanes * span * table.dtype.bytes > FFT_BLOCK_BYTES
+    for number, radix in enumerate(radices):
+        span //= radix
         if radix > LARGEST_UNROLLED_RADIX:
             name = _looped_pass(caller.assembly, *data.type)
         else:
             name = _unrolled_pass(caller.assembly, *data.type, radix, span > 1)
         caller.call(name, [data.start, table, *map(caller.index, (blocks, span, radix))])
         table += 2 * table_entries(radix, span)
-        if 2 * data.lanes * length * table.dtype.bytes > FFT_BLOCK_BYTES:
-            with caller.loop(0, radix) as block:
+        blocks *= radix // 2 + 1 if is_halved and not number else radix
+        if is_large:
+            with caller.loop(0, blocks) as block:
                 decimate(caller, data + block * span, radices[1:], table)
             return
-        blocks *= radix
 
 
 @shared

@@ -23,7 +23,7 @@ class Group(NamedTuple):
 
     outer: Value
     first: Value
-    count: Value
+    size: Value
 
 
 class Transfers:
@@ -65,13 +65,13 @@ class Transfers:
     def group(self, number: Value) -> Group:
         in_batch = ceil_div(self._vectors, self._group)
         first = number % in_batch * self._group
-        count = (first.like(self._vectors) - first).intrinsic("umin", self._group)
-        return Group(number // in_batch, first, count)
+        size = (first.like(self._vectors) - first).intrinsic("umin", self._group)
+        return Group(number // in_batch, first, size)
 
     def each_vector(self, group: Group) -> Iterator[tuple[Pointer, Value]]:
         """Yields a vector's block of scratch memory, and its first place in the batch."""
         last = self._axes[2].extent - self.lanes
-        with self._frame.loop(0, group.count if self._group > 1 else 1) as vector:
+        with self._frame.loop(0, group.size if self._group > 1 else 1) as vector:
             start = ((group.first + vector) * self.lanes).intrinsic("umin", last)
             yield self._frame.scratch.to(self._dtype) + vector * self._block, start
 
@@ -120,14 +120,11 @@ class Transfers:
         with frame.loop(0, self.results) as k:
             place = place_of(self._places, k)
             for data, start in self.each_vector(group):
-                x, y = (
-                    _scaled(part, scale)
-                    for part in (Elements(data + self._last, lanes) + place).get().parts
-                )
-                for output, part in zip(
-                    outputs, [x.interleaved(y)] if width == 2 else [x, y], strict=True
-                ):
-                    (output + (k * batch + start) * width).store(part)
+                element = (Elements(data + self._last, lanes) + place).get()
+                x, y = (_scaled(part, scale) for part in element.parts)
+                vectors = [x.interleaved(y)] if width == 2 else [x, y]
+                for output, vector in zip(outputs, vectors, strict=True):
+                    (output + (k * batch + start) * width).store(vector)
 
 
 def _scaled(x: Value, scale: float) -> Value:

@@ -160,7 +160,7 @@ def _from_real(x: Tensor) -> Tensor:
     if n % 2:
         x = x.convert(x.dtype.complex)
         if _fits_kernel(n, rows):
-            return _complex_kernel(x, plan.Transform("FFT", n, n // 2 + 1))
+            return _complex_kernel(x, plan.Transform("HALF", n, n // 2 + 1))
         return _complex(x, False, 1).slice(1, 0, n // 2 + 1)
     if _fits_kernel(n // 2, rows):
         return _complex_kernel(x, plan.Transform("RFFT", n // 2, n // 2 + 1))

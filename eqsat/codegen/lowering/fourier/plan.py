@@ -42,7 +42,8 @@ def roots(exponents: Array, n: int) -> Array:
     """exp(-2 pi i k / n) for each k. Quarter turns are split off, so no angle exceeds pi / 4."""
     quarters, rest = np.divmod(4 * exponents + n // 2, n)
     rotations: Array = np.array([1, -1j, -1, 1j])[quarters & 3]
-    return rotations * np.exp((rest - n // 2) * (-0.5j * np.pi / n))
+    rotations *= np.exp((rest - n // 2) * (-0.5j * np.pi / n))
+    return rotations
 
 
 def half_weights(n: int, count: int, is_inverse: bool) -> Array:
@@ -84,7 +85,8 @@ def chirp_response(chirp: Array) -> Array:
 class Transform(NamedTuple):
     """What one kernel does to each member of its batch.
 
-    The kinds are those of the `fft` op, and CHIRP and ICHIRP for Bluestein's convolution.
+    The kinds are those of the `fft` op, HALF for the first half of the spectrum of an odd number of
+    reals, and CHIRP and ICHIRP for Bluestein's convolution.
     """
 
     kind: str
@@ -116,8 +118,11 @@ class Transform(NamedTuple):
     def places(self) -> Array:
         """Where the passes leave each result: at its digit reversal. One spare place follows.
 
-        Result k of an inverse transform is result -k of the forward one.
+        Result k of an inverse transform is result -k of the forward one. HALF finishes only the
+        lower half of the first pass's blocks, and has the conjugates of the others there.
         """
-        n = self.length
-        places = np.arange(n).reshape(radices_of(n)).T.ravel()
-        return np.append(places[-np.arange(n)] if self.kind in ("IFFT", "IRFFT") else places, n)
+        k, radices = np.arange(self.length), radices_of(self.length)
+        places = k.reshape(radices).T.ravel()
+        if self.kind == "HALF":
+            places = np.where(k % radices[0] > radices[0] // 2, places[-k], places)
+        return np.append(places[-k] if self.kind in ("IFFT", "IRFFT") else places, self.length)
