@@ -33,7 +33,7 @@ GEMM_SKINNY_ROW_BYTES = 8192
 # Fourier transforms: see kernels/fourier/.
 FFT_LONGEST = 4096  # a vector of such transforms fits the L2 cache
 FFT_BLOCK_BYTES = 1 << 15  # what is transformed pass by pass, in the L1 cache
-FFT_ROW_BYTES = 8 * CACHE_LINE  # read at once from each row, in a transform of columns
+FFT_ROW_BYTES = 4 * CACHE_LINE  # read at once from each row, in a transform of columns
 FFT_GROUP_BYTES = 1 << 18  # the most that those columns take together
 
 LANES = 8  # 32-bit elements in a nominal 256-bit vector

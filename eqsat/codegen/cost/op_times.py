@@ -39,6 +39,7 @@ _INEXACT_OPS = {
     **dict.fromkeys(["polygamma", "zeta"], 16 * LIBRARY_CALL),
 }
 _F64_OPS = {"erf": 1.2, "erfc": 1.2, "erf_inv": LIBRARY_CALL, "power": 2.0, "lgamma": 2.0}
+_INLINE_COMPLEX = {"cabs": 0.3, "cexp": 1.1}  # for one part of the result
 _INTEGER_OPS = {"divide": SCALAR_OP, "remainder": SCALAR_OP, "power": SCALAR_OP}
 _STEPS = {"convolution": GEMM_FMA, "fourier": 0.02}
 _BLUESTEIN = 5  # how much longer a transform takes if a large prime divides its length
@@ -60,6 +61,8 @@ def _width(dtype: DType) -> float:
 
 def element_time(op: str, result: DType, operand: DType) -> float:
     """The time of an elementwise op or a combiner, for one element."""
+    if result.is_complex and op == "exp":
+        return _width(DType.complex128) * _INLINE_COMPLEX["cexp"]
     table = _INEXACT_OPS if result.kind in Kind.INEXACT else _INTEGER_OPS
     table = (
         _F64_OPS if result.bytes > 4 and result.kind in Kind.INEXACT and op in _F64_OPS else table
@@ -86,8 +89,8 @@ def _fft_step_time(node: Node) -> float:
 def step_time(node: Node, operand_types: Sequence[Type]) -> float:
     """The time of one of the steps that `step_count` counts."""
     operand = tensors(operand_types)[0].dtype
-    if node.op == "complex_function" and node.attrs["function"] == "cexp":
-        return element_time("exp", operand, operand) + element_time("sin", operand, operand)
+    if node.op == "complex_function" and node.attrs["function"] in _INLINE_COMPLEX:
+        return _width(operand) * _INLINE_COMPLEX[node.attrs["function"]]
     if node.op == "fft":
         return _fft_step_time(node)
     if node.op in POINTWISE:

@@ -1,4 +1,4 @@
-"""Exponentials and logarithms as inline vector code, for f32 and f64."""
+"""Exponentials, logarithms and hypot as inline vector code, for f32 and f64."""
 
 from __future__ import annotations
 
@@ -9,7 +9,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from eqsat.codegen.llvm.values import Value
+from eqsat.codegen.llvm.values import Value, aligned
 from eqsat.codegen.math.formats import convert
 from eqsat.ir.types import DType
 
@@ -192,3 +192,16 @@ def log1p(x: Value) -> Value:
     """log(1 + x), with a first-order correction for the rounding of 1 + x."""
     u = x + 1
     return where_defined(u, normal_log(u, tail=(x - (u - 1)) / u).intrinsic("copysign", x))
+
+
+def hypot(x: Value, y: Value) -> Value:
+    """Of f64, which are scaled exactly if their squares could overflow or vanish."""
+    a, b = aligned(x.intrinsic("fabs"), y.intrinsic("fabs"))
+    largest = (a > b).select(a, b)
+    is_huge, is_tiny = largest > 2.0**500, largest < 2.0**-500
+    there, back = (
+        is_huge.select(2.0**-power, is_tiny.select(a.like(2.0**power), 1)) for power in (600, -600)
+    )
+    c, d = a * there, b * there
+    length = c.multiply_add(c, d * d).intrinsic("sqrt") * back
+    return (a.equals(math.inf) | b.equals(math.inf)).select(math.inf, length)

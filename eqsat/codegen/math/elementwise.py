@@ -101,6 +101,8 @@ def _compare(x: Value, y: Value, direction: str, order: str) -> Value:
 
 
 def _complex_function(real: Value, imag: Value, function: str, part: int) -> Value:
+    if function == "cabs":
+        return elementary.hypot(real, imag)
     if function == "cexp":
         return trigonometry.complex_exp(real, imag, part)
     return libm.complex_function(real, imag, function, part)

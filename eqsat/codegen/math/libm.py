@@ -31,8 +31,6 @@ def lgamma_f64(x: Value) -> Value:
 
 def complex_function(real: Value, imag: Value, function: str, part: int) -> Value:
     """One part of a C complex function. On x86-64 and ARM64 a complex is passed as two doubles."""
-    if function == "cabs":
-        return call("hypot", real, imag)
 
     def scalar(a: Value, b: Value) -> Value:
         pair = a.function.assign(a.function.external_call(function, "{double, double}", a, b))

@@ -143,6 +143,16 @@ def test_each_part_of_the_complex_exp_is_within_its_bound(target):
     assert_calls_no_library("exp", z)
 
 
+@with_and_without_fma
+def test_the_complex_abs_neither_overflows_nor_vanishes(target):
+    x = samples(DType.f64, 8000)
+    similar = x * np.random.default_rng(1).uniform(-1, 1, x.size)
+    pairs = [np.stack([x, y], 1) for y in (similar, np.roll(x, 1))]
+    z = np.vstack([*pairs, list(itertools.product(SPECIAL, repeat=2))]).view(complex).ravel()
+    assert_within_ulp(on_target(target, "abs", z), abs(z.astype(np.clongdouble)), 2)
+    assert_calls_no_library("abs", z)
+
+
 @pytest.mark.parametrize(("name", "ulp"), F32.items())
 def test_f32_functions_are_inline_and_within_their_bound(name, ulp):
     arguments = [samples(DType.f32)]

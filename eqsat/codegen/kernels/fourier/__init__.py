@@ -16,6 +16,8 @@ from eqsat.codegen.llvm.values import constant
 from eqsat.codegen.lowering.fourier import plan
 from eqsat.codegen.nests.frame import Frame, Job, Launch
 
+_TASKS_PER_SHARE = 4  # groups are few and long, so finer tasks balance the load
+
 
 def emit_fourier(job: Job) -> Launch:
     """The operands are the parts of an [outer, length, batch] tensor, and the plan's two tables."""
@@ -44,7 +46,7 @@ def emit_fourier(job: Job) -> Launch:
                 mirrored = data + passes.place_of(places, k)
                 mirrored.set(mirrored.get().conjugate())
 
-    tasks = min(job.tasks, transfers.groups)
+    tasks = min(job.tasks * _TASKS_PER_SHARE if job.tasks > 1 else 1, transfers.groups)
     start, stop = ((frame.task + n) * transfers.groups // tasks for n in (0, 1))
     with frame.loop(start, stop) as number:
         group = transfers.group(number)

@@ -17,6 +17,8 @@ from eqsat.codegen.nests.loops import Loop, axis_variables, ceil_div
 from eqsat.codegen.nests.transposition import transposed
 from eqsat.ir.types import DType, parts_of
 
+_ROWS_AHEAD = 8  # the distance of prefetches
+
 
 class Group(NamedTuple):
     """Adjacent vectors of the batch, which are copied together so as to use whole cache lines."""
@@ -37,6 +39,7 @@ class Transfers:
         self._element = Formula(job.region, job.kernel)
         for part in parts:
             self._element.add_result(part, tuple(map(Index.of, self._axes)))
+        self._loads = [step for step in self._element.steps if isinstance(step, Load)]
         self._dtype, outputs = type.dtype, parts_of(job.root.type)
         self.results = sum(each.size for each in outputs) // (2 * outer.extent * batch.extent)
         self.lanes = min(frame.target.lanes(type.dtype), 1 << batch.extent.bit_length() - 1)
@@ -59,8 +62,7 @@ class Transfers:
 
     def _gathers(self, axis: Var) -> int:
         """How many loads would go lane by lane, if the lanes ran along `axis`."""
-        loads = (step for step in self._element.steps if isinstance(step, Load))
-        return sum(load.index.stride(axis) not in (-1, 0, 1, 2) for load in loads)
+        return sum(load.index.stride(axis) not in (-1, 0, 1, 2) for load in self._loads)
 
     def group(self, number: Value) -> Group:
         in_batch = ceil_div(self._vectors, self._group)
@@ -89,11 +91,9 @@ class Transfers:
             with frame.loop(0, along.extent) as j:
                 row = corner.at(along, frame.counter(j, along.extent))
                 for data, start in self.each_vector(group):
-                    copy(
-                        row.at(batch, frame.counter(start, batch.extent - lanes + 1), lanes),
-                        data,
-                        j,
-                    )
+                    point = row.at(batch, frame.counter(start, batch.extent - lanes + 1), lanes)
+                    self._prefetch_columns(point)
+                    copy(point, data, j)
             return
         for data, start in self.each_vector(group):
             with frame.loop(0, lanes) as lane:
@@ -104,6 +104,16 @@ class Transfers:
                     )
             name = _transpose_tiles(frame.assembly, self._dtype, lanes, parts)
             frame.call(name, [data, frame.index(ceil_div(along.extent, lanes))])
+
+    def _prefetch_columns(self, point: Point) -> None:
+        """The processor's own prefetcher does not follow short runs in rows that are far apart."""
+        _, along, batch = self._axes
+        for load in self._loads:
+            step, width = load.index.stride(along), load.index.stride(batch)
+            if step and width in (1, 2) and load.index.constant % width == 0:
+                index = load.index.substitute(point.pinned(point.lane, Index()).binding)
+                ahead = self._frame.offset(index) + _ROWS_AHEAD * step
+                (self._frame.inputs[load.input] + ahead).prefetch(self.lanes * width)
 
     def write(self, group: Group) -> None:
         """One result has the parts interleaved, and two have one each."""
@@ -124,7 +134,9 @@ class Transfers:
                 x, y = (_scaled(part, scale) for part in element.parts)
                 vectors = [x.interleaved(y)] if width == 2 else [x, y]
                 for output, vector in zip(outputs, vectors, strict=True):
-                    (output + (k * batch + start) * width).store(vector)
+                    target = output + (k * batch + start) * width
+                    (target + _ROWS_AHEAD * batch * width).prefetch(vector.lanes)
+                    target.store(vector)
 
 
 def _scaled(x: Value, scale: float) -> Value:

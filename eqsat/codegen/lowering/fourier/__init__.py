@@ -177,10 +177,17 @@ def _to_real(x: Tensor, shape: Ints) -> Tensor:
     is_real = place.equals(0) if n % 2 else place.equals(0) | place.equals(half)
     x = x.op("real").op("complex", is_real.select(0, x.op("imag")))
     if n % 2:
-        whole = x.op("concatenate", x.slice(1, 1, half + 1).reverse([1]).conjugate(), axis=1)
-        return _complex(whole, True, 1 / n).op("real").reshape(*shape)
+        # The Hartley transform is its own inverse, and takes only a real forward transform.
+        return (_hartley(_from_real(_hartley(x))) * (1 / n)).reshape(*shape)
     pairs = _complex(_mirrored(x, True).slice(1, 0, half), True, 1 / half)
     return pairs.op("alias", shape=shape, dtype=x.dtype.real)
+
+
+def _hartley(x: Tensor) -> Tensor:
+    """The Hartley transform of an odd number of reals, from the first half of their spectrum."""
+    real, imag = x.op("real"), x.op("imag")
+    upper = (real + imag).slice(1, 1, x.shape[1]).reverse([1])
+    return (real - imag).op("concatenate", upper, axis=1)
 
 
 def _mirrored(x: Tensor, is_inverse: bool) -> Tensor:
