@@ -9,7 +9,7 @@ import math
 from collections.abc import Callable
 from typing import Any
 
-from eqsat.dsl.functions import constants, indices, labels, lists, matrices, shapes
+from eqsat.dsl.functions import constants, indices, labels, lists, matrices, shapes, sparsity
 from eqsat.dsl.functions.constants import splat
 from eqsat.dsl.functions.operators import OPERATORS, truth
 from eqsat.ir.types import DType
@@ -30,4 +30,5 @@ FUNCTIONS: dict[str, Callable[..., Any]] = {
     **constants.FUNCTIONS,
     **indices.FUNCTIONS,
     **matrices.FUNCTIONS,
+    **sparsity.FUNCTIONS,
 }
