@@ -24,8 +24,12 @@ from eqsat.errors import Location, Source
 from eqsat.text import decode
 
 _START = re.compile(r"^(?=(?:rule|fact|property|builtin) )", re.MULTILINE)
-_HEADER = re.compile(r"(?:rule|fact) (\w+)\b([^:]*\brequires fast_math\b[^:]*):")
-_PARSER = ("errors.py", "dsl/syntax/grammar.lark", "dsl/syntax/parser.py", "dsl/syntax/tree.py")
+_HEADER = re.compile(
+    r"(?:rule|fact) (?P<name>\w+)\b(?:\s+mirrored as (?P<mirror>\w+)\b)?"
+    r"[^:]*\brequires fast_math\b\s*(?P<supersedes>supersedes)?:"
+)
+_SYNTAX = ("grammar.lark", "parser.py", "mirror.py", "tree.py")
+_PARSER = ("errors.py", *(f"dsl/syntax/{name}" for name in _SYNTAX))
 
 
 @cache
@@ -72,10 +76,10 @@ def _unparsed() -> Iterator[Rule]:
         line = 1
         for statement in _START.split(source.text):
             if header := _HEADER.match(statement):
-                location = Location(source, line, header.start(1) + 1)
-                yield Rule(
-                    header[1], location, True, "supersedes" in header[2], _Unparsed(header[1])
-                )
+                for group in filter(header.group, ("name", "mirror")):
+                    name, above = header[group], statement[: header.start(group)].split("\n")
+                    location = Location(source, line + len(above) - 1, len(above[-1]) + 1)
+                    yield Rule(name, location, True, bool(header["supersedes"]), _Unparsed(name))
             line += statement.count("\n")
 
 

@@ -9,6 +9,7 @@ from typing import Any
 from lark import Lark, Token, v_args
 from lark.visitors import Transformer_NonRecursive
 
+from eqsat.dsl.syntax.mirror import mirror_image
 from eqsat.dsl.syntax.tree import Clause, Declaration, Definition, Expr, Form, Include, Statement
 from eqsat.errors import Error, Source
 from eqsat.parsing import locate, run_parser
@@ -36,7 +37,11 @@ def parse_statements(source: Source, excerpt: str | None = None) -> list[Stateme
         )
     except Error as error:
         raise _with_advice(error) from None
-    statements: list[Statement] = _TreeBuilder(source).transform(tree)
+    statements: list[Statement] = []
+    for each in _TreeBuilder(source).transform(tree):
+        statements.append(each)
+        if isinstance(each, Definition) and each.mirror:
+            statements.append(mirror_image(each, each.mirror))
     return statements
 
 
@@ -75,6 +80,7 @@ class _TreeBuilder(Transformer_NonRecursive[Token, Any]):
     def rule(
         self,
         name: Token,
+        mirror: Expr | None,
         families: Any,
         requirement: Token | None,
         supersedes: Token | None,
@@ -84,17 +90,22 @@ class _TreeBuilder(Transformer_NonRecursive[Token, Any]):
         *clauses: Clause,
     ) -> Definition:
         required, hiding = (self.name(word) if word else None for word in (requirement, supersedes))
-        return Definition(
-            self.name(name), families or (), required, hiding, lhs, rhs, arrow == "<=>", clauses
-        )
+        body = lhs, rhs, arrow == "<=>", clauses
+        return Definition(self.name(name), families or (), required, hiding, *body, mirror)
 
     def fact(
-        self, name: Token, families: Any, requirement: Token | None, term: Expr, *clauses: Clause
+        self,
+        name: Token,
+        mirror: Expr | None,
+        families: Any,
+        requirement: Token | None,
+        term: Expr,
+        *clauses: Clause,
     ) -> Definition:
         required = self.name(requirement) if requirement else None
         nothing = Expr(Form.LIST, None, (), term.location)
-        sides = self.side(term), nothing
-        return Definition(self.name(name), families or (), required, None, *sides, False, clauses)
+        body = self.side(term), nothing, False, clauses
+        return Definition(self.name(name), families or (), required, None, *body, mirror)
 
     def builtin(self, name: Token, requirement: Token | None) -> Definition:
         required = self.name(requirement) if requirement else None

@@ -74,6 +74,7 @@ class Definition:
     rhs: Expr
     bidirectional: bool
     clauses: tuple[Clause, ...]
+    mirror: Expr | None = None  # the name of its mirror image, which is the next statement
 
 
 @dataclass(frozen=True)
