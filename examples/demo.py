@@ -1,40 +1,59 @@
-"""Optimizes column_major_layer.mlir, and runs it as native code before and after."""
+"""Shows what eqsat makes of textbook formulas in NumPy, and times them beside NumPy."""
 
+import inspect
+import time
 import timeit
+from collections.abc import Callable
 from functools import partial
-from pathlib import Path
+from typing import Any
 
 import numpy as np
 
 import eqsat
 
+Array = np.ndarray[Any, Any]
 
-def main() -> None:
-    module = eqsat.load(Path(__file__).with_name("column_major_layer.mlir"))
-    result = eqsat.optimize(module)
-    print(result.module)
 
+def kronecker_product(A: Array, B: Array, x: Array) -> Any:
+    return np.kron(A, B) @ x
+
+
+def weighted_least_squares(X: Array, w: Array, y: Array) -> Any:
+    W = np.diag(w)
+    return np.linalg.inv(X.T @ W @ X) @ X.T @ W @ y
+
+
+def milliseconds(call: Callable[[], Any]) -> float:
+    time.sleep(0.15)  # the threads of OpenBLAS spin for 0.1 s after NumPy's turn
+    return 1e3 * min(timeit.repeat(call, number=1, repeat=5))
+
+
+def show(formula: Callable[..., Any], *shapes: tuple[int, ...]) -> None:
     generator = np.random.default_rng(0)
-    shapes = [(8, 256, 64), (8, 64, 256), (256,), (8, 256, 256)]
-    arguments = [generator.standard_normal(shape, np.float32) / 3 for shape in shapes]
-    expected = eqsat.interpret(module, *arguments)
-    calls = [
-        partial(eqsat.compile(program, optimize=False), *arguments)
-        for program in (module, result.module)
-    ]
-    for call in calls:
-        np.testing.assert_allclose(call(), expected, rtol=1e-4, atol=1e-5)
-    # The two take turns, so that a busy machine slows both alike.
-    turns = [[min(timeit.repeat(call, number=1, repeat=5)) for call in calls] for _ in range(10)]
-    before, after = np.min(turns, axis=0) * 1e3
+    arguments = [generator.random(shape) for shape in shapes]
+    written = eqsat.trace(formula, *arguments)
+    optimized = eqsat.optimize(written, fast_math=True, cost="cpu").module
+    # After the main function come the definitions of its solves and factorizations.
+    main_function = str(optimized).partition("  func.func private")[0].removesuffix("}\n")
+    print(f"{inspect.getsource(formula)}\nbecomes\n{main_function.removeprefix('module {')}")
 
-    report = result.report
-    print(f"{'':16}{'before':>12}{'after':>12}")
-    print(f"{'ops':16}{report.ops_before:12}{report.ops_after:12}")
-    print(f"{'cost':16}{report.cost_before:12,.0f}{report.cost_after:12,.0f}")
-    print(f"{'measured ms':16}{before:12.2f}{after:12.2f}   {before / after:.1f}x as fast")
-    print(f"\nSaturation: {report.stop_reason}. Both programs agree with the interpreter.")
+    contenders = {
+        "NumPy": formula,
+        "eqsat, no rules": eqsat.compile(written, optimize=False),
+        "eqsat": eqsat.compile(optimized, optimize=False),
+    }
+    calls = [partial(each, *arguments) for each in contenders.values()]
+    expected = formula(*arguments)
+    for call in calls:
+        np.testing.assert_allclose(call(), expected, rtol=1e-6)
+    # They take turns, so that a busy machine slows all alike.
+    times = np.min([[milliseconds(call) for call in calls] for _ in range(3)], axis=0)
+    for name, each in zip(contenders, times, strict=True):
+        print(f"{name:16}{each:9.3f} ms {times[0] / each:8.1f}x")
+    print()
 
 
 if __name__ == "__main__":
-    main()
+    show(kronecker_product, (40, 40), (40, 40), (1600,))
+    show(weighted_least_squares, (2000, 50), (2000,), (2000,))
+    print("All results agree with NumPy's.")
