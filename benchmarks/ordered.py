@@ -15,6 +15,8 @@ from versus_xla import TURN_SECONDS
 import eqsat
 from eqsat.runtime.timing import fastest_call
 
+Cases = dict[str, tuple[Callable[..., Any], list[Any]]]
+
 N = 1 << 20
 _generator = np.random.default_rng(0)
 
@@ -31,7 +33,7 @@ def recurrence(x: Any) -> Any:
     return lax.fori_loop(1, x.size, lambda i, y: y.at[i].set(0.5 * y[i - 1] + y[i]), x)
 
 
-CASES: dict[str, tuple[Callable[..., Any], list[Any]]] = {
+CASES: Cases = {
     "scatter-add of 65,536 rows of 128 into 4,096": (
         partial(jax.ops.segment_sum, num_segments=4096),
         [normal(65536, 128), indices(65536, 4096)],
@@ -66,7 +68,7 @@ def compare(name: str, function: Callable[..., Any], arrays: list[Any]) -> None:
     want = np.asarray(jitted(*on_device))
     for call in ours:
         np.testing.assert_allclose(
-            call(), want, 1e-4, 1e-4 * np.abs(want).mean() * (want.dtype.kind == "f")
+            call(), want, 1e-4, 1e-4 * np.abs(want).mean() * (want.dtype.kind in "fc")
         )
     calls = [lambda: jitted(*on_device).block_until_ready(), *ours]
     turns = [[fastest_call(call, TURN_SECONDS) for call in calls] for _ in range(3)]
@@ -74,15 +76,15 @@ def compare(name: str, function: Callable[..., Any], arrays: list[Any]) -> None:
     row(name, *(f"{time * 1e3:.3g}" for time in times), f"{times[0] / times[-1]:.2f}")
 
 
-def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
+def main(cases: Cases, description: str | None) -> None:
+    parser = argparse.ArgumentParser(description=description)
     parser.add_argument("--only", default="", help="a part of the names of the cases to run")
     only = parser.parse_args().only
     table("Case", "XLA, ms", "eqsat on one thread", "eqsat", "Speed-up")
-    for name, (function, arrays) in CASES.items():
+    for name, (function, arrays) in cases.items():
         if only in name:
             compare(name, function, arrays)
 
 
 if __name__ == "__main__":
-    main()
+    main(CASES, __doc__)
