@@ -68,6 +68,7 @@ def matrix_steps(op: str, operands: Sequence[TensorType], attrs: Mapping[str, An
 
     steps = {
         "cholesky": elimination / 2,
+        "shifted_cholesky": elimination / 2,
         "triangular_solve": sides * short / 2,
         "lu_solve": sides * short,
         "solve": elimination + sides * short,

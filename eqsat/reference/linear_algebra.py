@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from eqsat.ir.ops.linear_algebra import FIRST_SHIFT_ULPS, LARGEST_SHIFT, SHIFT_GROWTH
 from eqsat.ir.types import Array, DType
 from eqsat.reference.formats import convert
 
@@ -23,6 +24,14 @@ def _cholesky(a: Array, lower: bool) -> Array:
     fails = ~np.all(np.diagonal(factor, 0, -2, -1).real > 0, -1, keepdims=True)
     factor = np.where(fails[..., None], np.nan, factor)
     return factor if lower else factor.mT
+
+
+def _shifted_cholesky(a: Array) -> Array:
+    factor, shift = _cholesky(a, lower=True), FIRST_SHIFT_ULPS * np.finfo(float).eps
+    while (has_failed := np.isnan(factor[..., :1, :1])).any() and shift <= LARGEST_SHIFT:
+        shifted = _cholesky(a + a * np.eye(a.shape[-1]) * shift, lower=True)
+        factor, shift = np.where(has_failed, shifted, factor), shift * SHIFT_GROWTH
+    return factor
 
 
 def _triangular_solve(
@@ -156,6 +165,7 @@ def _in_double(function: Callable[..., Any]) -> Callable[..., Any]:
 
 _FUNCTIONS: dict[str, Callable[..., Any]] = {
     "cholesky": _cholesky,
+    "shifted_cholesky": _shifted_cholesky,
     "triangular_solve": _triangular_solve,
     "lu": _lu,
     "lu_solve": _lu_solve,

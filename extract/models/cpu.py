@@ -24,8 +24,10 @@ from eqsat.ir.work import CARRIERS, bytes_moved, step_count, tensors
 _PER_OP = {"parameter": 0.0, "project": 0.0, "broadcast": 1.25, "dot": 4.0, "reduce": 4.0}
 _PER_PERMUTATION = 4.0
 # Nothing fuses with these, and they are not lowered: bodies are costed apart, opaque ops and
-# callbacks have no code, and an FFT's tables would take memory that grows with its length.
-_CUTS = ("while", "if", "case", "opaque", "callback", "fft")
+# callbacks have no code, an FFT's tables would take memory that grows with its length, and the
+# retries of a shifted Cholesky hardly ever run.
+_UNLOWERED = ("fft", "shifted_cholesky")
+_CUTS = ("while", "if", "case", "opaque", "callback", *_UNLOWERED)
 
 
 class CpuCost(CostModel):
@@ -80,7 +82,8 @@ def _without_cuts(region: Region) -> Region:
     given = [
         value
         for value, node in enumerate(region.nodes)
-        if node.op in ("parameter", "fft") or (node.op == "project" and node.operands[0] in cuts)
+        if node.op in ("parameter", *_UNLOWERED)
+        or (node.op == "project" and node.operands[0] in cuts)
     ]
     builder = Builder(region.nodes[value].tensor for value in given)
     values = {value: place for place, value in enumerate(given)}

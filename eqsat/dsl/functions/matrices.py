@@ -49,6 +49,11 @@ def _mask_bandwidths(shape: Ints, axis: int, direction: str, k: int) -> Ints:
     return (max(0, min(most, own - 1)), max(0, min(-least, other - 1)))[::order]
 
 
+def _is_true_in_triangle(mask: Literal, lower: bool) -> bool:
+    array = mask.array() if lower else mask.array().mT
+    return not np.tril(~array).any()
+
+
 def _is_symmetric(c: Literal) -> bool:
     array = c.array()
     if c.is_splat:
@@ -107,6 +112,7 @@ FUNCTIONS: dict[str, Callable[..., Any]] = {
     "least_magnitude": lambda c: float(abs(_wide(c.data)).min()),
     "bandwidths": _bandwidths,
     "mask_bandwidths": _mask_bandwidths,
+    "is_true_in_triangle": _is_true_in_triangle,
     "negated": lambda direction: _NEGATED[direction],
     "is_symmetric": _is_symmetric,
     "is_positive_definite": _is_positive_definite,

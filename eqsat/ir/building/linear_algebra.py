@@ -51,6 +51,15 @@ def cholesky(a: Tensor, lower: bool = True) -> Tensor:
     return a.op("cholesky", lower=lower)
 
 
+def shifted_cholesky(a: Tensor) -> Tensor:
+    """The lower `cholesky` of a matrix that is semidefinite but for rounding.
+
+    Where that fails, it is the factor of a + δ diag(a), for the first δ of a growing series that
+    succeeds. So an ill-conditioned matrix has a finite factor, as it has finite LU factors.
+    """
+    return a.op("shifted_cholesky")
+
+
 def triangular_solve(
     a: Tensor,
     b: Tensor,

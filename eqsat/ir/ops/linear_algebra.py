@@ -12,6 +12,9 @@ from eqsat.errors import Error
 from eqsat.ir.ops.definition import Attribute, Op, boolean, one_of
 from eqsat.ir.types import DType, Kind, TensorType, TupleType, Type
 
+# The shifts that `shifted_cholesky` tries: from a few ulp, growing by a factor, up to a limit.
+FIRST_SHIFT_ULPS, SHIFT_GROWTH, LARGEST_SHIFT = 4, 8, 2.0**-6
+
 
 def _extents(a: TensorType) -> tuple[int, int, int]:
     """m, n and k."""
@@ -120,6 +123,7 @@ OPS = [
         _solve,
         (*map(boolean, ("left", "lower", "unit_diagonal")), _TRANSPOSE),
     ),
+    _op("shifted_cholesky", 1, _square),
     _op("lu", 1, _lu, results=3),
     _op("lu_solve", 3, _lu_solve, _TRANSPOSE),
     _op("solve", 2, _solve),

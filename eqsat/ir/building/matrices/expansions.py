@@ -10,11 +10,14 @@ from collections.abc import Callable, Sequence
 from functools import partial
 from typing import Any
 
+import numpy as np
+
 from eqsat.ir.building import linear_algebra as la
 from eqsat.ir.building.reductions import reduced, total
 from eqsat.ir.building.slicing import index_select, sorting_order
-from eqsat.ir.building.tensor import Tensor
+from eqsat.ir.building.tensor import Tensor, region_of
 from eqsat.ir.ops import OPS
+from eqsat.ir.ops.linear_algebra import FIRST_SHIFT_ULPS, LARGEST_SHIFT, SHIFT_GROWTH
 from eqsat.ir.types import DType, TensorType, parts_of
 
 
@@ -44,6 +47,29 @@ def _identity(zeros: Tensor) -> Tensor:
     if zeros.dtype is DType.i32:
         return zeros.iota(len(zeros.shape) - 1, DType.i32)
     return la.identity_like(zeros)
+
+
+def _shifted_cholesky(a: Tensor) -> Tensor:
+    """The loop has no trips unless a matrix of the batch fails."""
+    if not a.type.size:
+        return a
+    row = len(a.shape) - 2
+
+    def has_failed(factor: Tensor) -> Tensor:
+        return factor.slice(row, 0, 1).slice(row + 1, 0, 1).is_nan()
+
+    def goes_on(shift: Tensor, factor: Tensor, _: Tensor) -> list[Tensor]:
+        return [reduced("or", has_failed(factor), tuple(range(row + 2))) & (shift <= LARGEST_SHIFT)]
+
+    def retry(shift: Tensor, factor: Tensor, a: Tensor) -> list[Tensor]:
+        shifted = la.cholesky(a + a * la.identity_like(a) * shift.convert(a.dtype))
+        takes = has_failed(factor).broadcast_to(a.shape)
+        return [shift * SHIFT_GROWTH, takes.select(shifted, factor)]
+
+    first = FIRST_SHIFT_ULPS * float(np.finfo(a.dtype.numpy).eps)
+    operands = [a.full(first, dtype=a.dtype.real), la.cholesky(a), a]
+    regions = tuple(region_of(each, [x.type for x in operands]) for each in (goes_on, retry))
+    return operands[0].results("while", *operands[1:], regions=regions)[1]
 
 
 def _lu_solve(factors: Tensor, permutation: Tensor, b: Tensor, transpose: str) -> Tensor:
@@ -119,6 +145,7 @@ def left_singular_vectors(rotated: Tensor, full: bool) -> Tensor:
 
 
 _EXPANSIONS: dict[str, Callable[..., Tensor | Sequence[Tensor]]] = {
+    "shifted_cholesky": _shifted_cholesky,
     "lu_solve": _lu_solve,
     "solve": _solve,
     "matrix_inverse": lambda a: _solve(a, la.identity_like(a)),
