@@ -67,7 +67,7 @@ def test_switching_off_an_unknown_rule_is_an_error(run):
 
 def test_explain_names_the_rules_and_offers_fast_math(run):
     output = run(f"explain {MINE}")[1]
-    assert re.search(r"^twice +1 +2 +- +- +[\d.]+ +good\.rules:1$", output, re.M)
+    assert re.search(r"^twice +1 +1 +- +- +[\d.]+ +good\.rules:1$", output, re.M)
     assert re.search(r"^--fast-math would lower the cost from .* by undo\.$", output, re.M)
     assert "--fast-math" not in run(f"explain {MINE} --fast-math")[1]
     assert "--fast-math" not in run(f"explain {MINE} --disable undo")[1]

@@ -134,7 +134,6 @@ def test_rules_reach_the_operands_of_a_wide_op():
 
 @pytest.mark.parametrize("seed", range(40))
 def test_the_simplifier_keeps_every_result(seed):
-
     module, arguments = random_program(seed, steps=20)
     exact = [rule for rule in eqsat.default_rules() if not rule.requires_fast_math]
     forward, backward = (Simplifier(each, Answers()) for each in (exact, exact[::-1]))
@@ -157,8 +156,8 @@ def test_the_simplifier_leaves_a_mask_of_iotas_for_the_rules_on_diagonals():
 def test_egglogs_package_is_not_imported_and_still_can_be():
     script = """import sys, numpy as np, eqsat
 eqsat.optimize(eqsat.trace(lambda x: x + -x, np.ones(3)))
-assert "egglog" not in sys.modules
-import egglog
-egglog.EGraph()
+assert "egglog.egraph" not in sys.modules
+import egglog.bindings
+egglog.EGraph(), egglog.bindings.EGraph()
 eqsat.optimize(eqsat.trace(lambda x: x - -x, np.ones(3)))"""
     subprocess.run([sys.executable, "-c", script], check=True)

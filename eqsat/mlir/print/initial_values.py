@@ -176,11 +176,17 @@ def _reduce_window_with(node: Node, inputs: Tensors, inits: Tensors) -> Tensors:
             * sliding.window_dilation[axis]
             for axis, extent in enumerate(sliding.window)
         ]
-        boxes = (x.op("dynamic_slice", *starts, sizes=spans) for x in state[number:])
+        sources = [
+            Tensor(x.builder, x.builder.constant(literal)) if literal else x
+            for x, literal in zip(state[number:], small, strict=True)
+        ]
+        boxes = (x.op("dynamic_slice", *starts, sizes=spans) for x in sources)
         elements = [x.op("slice", start=zeros, limit=spans, stride=sliding.stride) for x in boxes]
         return _applied(_body(node), state[:number], elements)
 
-    padded = (_padded(x, init, sliding) for x, init in zip(inputs, inits, strict=True))
+    padded = [_padded(x, init, sliding) for x, init in zip(inputs, inits, strict=True)]
+    # The reader would copy these into the body, and then print another text.
+    small = [Constants(x.builder, fold).written_in(x.value) for x in padded]
     totals = [init.broadcast(shape, ()) for init in inits]
     return repeat(math.prod(sliding.window), step, totals, *padded)
 

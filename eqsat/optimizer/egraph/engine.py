@@ -3,14 +3,14 @@
 from __future__ import annotations
 
 import ctypes
-import importlib.machinery
 import importlib.util
 import json
 import os
 import sys
 import tempfile
+import threading
 from collections.abc import Callable, Iterable, Sequence
-from functools import cache
+from importlib.machinery import ModuleSpec, PathFinder
 from importlib.metadata import version
 from typing import TYPE_CHECKING, Any
 
@@ -21,21 +21,28 @@ if TYPE_CHECKING:
 
 _IMPORTING_PROCESS = os.getpid()
 _BINDINGS = "egglog.bindings"
+_importing = threading.Lock()  # the extension panics if it is loaded twice
 
 
-@cache
-def _bindings() -> Any:
-    """The extension module alone. Importing it by name would run egglog's whole package."""
-    if _BINDINGS in sys.modules:
-        return sys.modules[_BINDINGS]
-    package = importlib.util.find_spec("egglog")
-    folders = package and package.submodule_search_locations
-    spec = importlib.machinery.PathFinder.find_spec(_BINDINGS, folders or [])
+def _module(spec: ModuleSpec | None, lazily: bool = False) -> Any:
     if spec is None or spec.loader is None:
         raise Error("optimizing needs egglog, which is not installed")
-    module = importlib.util.module_from_spec(spec)
+    if lazily:
+        spec.loader = importlib.util.LazyLoader(spec.loader)
+    module = sys.modules[spec.name] = importlib.util.module_from_spec(spec)
     spec.loader.exec_module(module)
     return module
+
+
+def _bindings() -> Any:
+    """The extension module alone. egglog's package, which is slow to import, runs on first use."""
+    with _importing:
+        if "egglog" not in sys.modules:
+            spec = importlib.util.find_spec("egglog")
+            folders = (spec and spec.submodule_search_locations) or []
+            extension = _module(PathFinder.find_spec(_BINDINGS, folders))
+            _module(spec, lazily=True).bindings = extension
+        return sys.modules.get(_BINDINGS) or importlib.import_module(_BINDINGS)
 
 
 class Engine:
