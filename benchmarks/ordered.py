@@ -70,7 +70,7 @@ def compare(name: str, function: Callable[..., Any], arrays: list[Any]) -> None:
         np.testing.assert_allclose(
             call(), want, 1e-4, 1e-4 * np.abs(want).mean() * (want.dtype.kind in "fc")
         )
-    calls = [lambda: jitted(*on_device).block_until_ready(), *ours]
+    calls: list[Callable[[], object]] = [lambda: jitted(*on_device).block_until_ready(), *ours]
     turns = [[fastest_call(call, TURN_SECONDS) for call in calls] for _ in range(3)]
     times = np.min(turns, axis=0)
     row(name, *(f"{time * 1e3:.3g}" for time in times), f"{times[0] / times[-1]:.2f}")
