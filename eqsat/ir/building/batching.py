@@ -14,14 +14,61 @@ from eqsat.ir.graph import Node, Region
 from eqsat.ir.literal import Literal
 from eqsat.ir.ops import ELEMENTWISE, LINEAR_ALGEBRA
 from eqsat.ir.ops.control import PREDICATE
+from eqsat.ir.ops.windows import Sliding
 from eqsat.ir.rewriter import map_nodes
 from eqsat.ir.types import Ints, TensorType, parts_of
 
 _ON_LAST_AXES = "reinterpret", "fft", "top_k", "barrier", *LINEAR_ALGEBRA
+_REDUCTIONS = "reduce", "reduce_with", "reduce_window", "reduce_window_with"
 
 
 def inline_batched(builder: Builder, region: Region, arguments: Sequence[int], batch: Ints) -> Ints:
     return _Batcher(builder, batch).inline(region, arguments)
+
+
+def batched_attributes(node: Node, batch: Ints) -> dict[str, Any] | None:
+    """Those with which the op does a whole batch at once, if there are any.
+
+    Every operand gets the batch axes, except for a padding value and an initial value.
+    """
+    attrs, shape = dict(node.attrs), batch + parts_of(node.type)[0].shape
+    leading, zeros, ones = tuple(range(len(batch))), (0,) * len(batch), (1,) * len(batch)
+
+    def shifted(axes: Ints) -> Ints:
+        return tuple(axis + len(batch) for axis in axes)
+
+    match node.op:
+        case "concatenate" | "sort":
+            attrs["axis"] += len(batch)
+        case "reverse" | "reduce" | "reduce_with":
+            attrs["axes"] = shifted(attrs["axes"])
+        case "iota":
+            attrs |= {"shape": shape, "axis": attrs["axis"] + len(batch)}
+        case "transpose":
+            attrs["permutation"] = leading + shifted(attrs["permutation"])
+        case "reshape":
+            attrs["shape"] = shape
+        case "broadcast":
+            attrs |= {"shape": shape, "axes": leading + shifted(attrs["axes"])}
+        case "slice":
+            attrs["start"] = zeros + attrs["start"]
+            attrs["limit"] = batch + attrs["limit"]
+            attrs["stride"] = ones + attrs["stride"]
+        case "pad":
+            attrs = {name: zeros + widths for name, widths in attrs.items()}
+        case "reduce_window" | "reduce_window_with":
+            attrs |= vars(Sliding.of(attrs).with_more_axes(len(batch), 0))
+        case "dot":
+            attrs["batch"] = tuple(leading + shifted(axes) for axes in attrs["batch"])
+            attrs["contract"] = tuple(map(shifted, attrs["contract"]))
+        case op if op not in ELEMENTWISE and op not in _ON_LAST_AXES:
+            return None
+    return attrs
+
+
+def shared_operands(node: Node) -> int:
+    """How many of its last operands are scalars that a whole batch has to share."""
+    return len(node.operands) // 2 if node.op == "pad" or node.op in _REDUCTIONS else 0
 
 
 class _Batcher:
@@ -46,7 +93,7 @@ class _Batcher:
         if not parts_of(node.type):
             return ()
         # Every instance runs every branch and trip, and a loop that it never asked for may not end.
-        if any(map(_has_loop, node.attrs.regions)):
+        if any(map(has_loop, node.attrs.regions)):
             return self._one_by_one(node, operands)
         match node.op:
             case "constant":
@@ -59,7 +106,7 @@ class _Batcher:
                 return self._branch(node, operands)
             case "while":
                 return self._loop(node, operands)
-        if (batched := self._attributes(node)) is None:
+        if shared_operands(node) or (batched := batched_attributes(node, self.batch)) is None:
             return self._one_by_one(node, operands)
         return self.builder.results(self.builder.add(node.op, *operands, **batched))
 
@@ -78,33 +125,6 @@ class _Batcher:
         return tuple(
             x.reshape(*self.batch, *x.shape[1:]).value for x in repeat(size, step, blank, *stacks)
         )
-
-    def _attributes(self, node: Node) -> dict[str, Any] | None:
-        """Those with which the op does the whole batch at once, if there are any."""
-        attrs, shape = dict(node.attrs), self.batch + parts_of(node.type)[0].shape
-        match node.op:
-            case "concatenate" | "sort":
-                attrs["axis"] += len(self.batch)
-            case "reverse":
-                attrs["axes"] = self._shifted(attrs["axes"])
-            case "iota":
-                attrs |= {"shape": shape, "axis": attrs["axis"] + len(self.batch)}
-            case "transpose":
-                attrs["permutation"] = self.leading + self._shifted(attrs["permutation"])
-            case "reshape":
-                attrs["shape"] = shape
-            case "broadcast":
-                attrs |= {"shape": shape, "axes": self.leading + self._shifted(attrs["axes"])}
-            case "slice":
-                attrs["start"] = (0,) * len(self.batch) + attrs["start"]
-                attrs["limit"] = self.batch + attrs["limit"]
-                attrs["stride"] = (1,) * len(self.batch) + attrs["stride"]
-            case "dot":
-                attrs["batch"] = tuple(self.leading + self._shifted(a) for a in attrs["batch"])
-                attrs["contract"] = tuple(map(self._shifted, attrs["contract"]))
-            case op if op not in ELEMENTWISE and op not in _ON_LAST_AXES:
-                return None
-        return attrs
 
     def _repeated(self, value: Literal, shape: Ints) -> int:
         if value.is_splat:
@@ -145,6 +165,6 @@ class _Batcher:
         return self.builder.add_with_regions("while", operands, regions)
 
 
-def _has_loop(region: Region) -> bool:
+def has_loop(region: Region) -> bool:
     own = any(node.op == "while" for node in region.nodes)
-    return own or any(map(_has_loop, region.inner_regions()))
+    return own or any(map(has_loop, region.inner_regions()))

@@ -8,10 +8,19 @@ from eqsat.dsl.rule import Rule
 from eqsat.errors import Error, suggest
 from eqsat.ir.graph import Node, Region
 from eqsat.optimizer.offers.contractions import offer_contraction_orders
+from eqsat.optimizer.offers.loops.offering import LOOP_BUILTINS, offer_batched_loops
+from eqsat.optimizer.offers.loops.siblings import (
+    SIBLINGS,
+    offer_batched_siblings,
+    offer_sibling_products,
+)
 from eqsat.optimizer.offers.offer import Offers
 
+# Builtins that share a function make one form together.
 BUILTINS: dict[str, Callable[[Offers], None]] = {
     "contraction_order": offer_contraction_orders,
+    SIBLINGS: offer_batched_siblings,
+    **dict.fromkeys(LOOP_BUILTINS, offer_batched_loops),
 }
 
 
@@ -29,9 +38,21 @@ def offered(
     region: Region, rules: Iterable[Rule]
 ) -> tuple[tuple[Node, ...], tuple[tuple[str, int, int], ...]]:
     """The nodes that continue the region, and each pair of equal values with its builtin."""
-    offers, equalities = Offers(region), list[tuple[str, int, int]]()
-    for name in builtins_among(rules):
-        BUILTINS[name](offers)
-        equalities += ((name, *pair) for pair in offers.equal)
-        offers.equal.clear()
-    return tuple(offers.builder.nodes[len(region.nodes) :]) if equalities else (), tuple(equalities)
+    offers = Offers(region, names := builtins_among(rules))
+    for search in dict.fromkeys(BUILTINS[name] for name in names):
+        search(offers)
+    return offers.finish()
+
+
+def with_siblings_batched(
+    region: Region, rules: Iterable[Rule], will_be_cut: bool
+) -> tuple[Region, list[str]]:
+    """The region with the batched forms that an e-graph would miss, and the builtins used.
+
+    No part of a region sees all siblings. And sibling products gain only if all of them give way
+    to the rows of one product, while extraction changes one e-class at a time.
+    """
+    offers = Offers(region, builtins_among(rules))
+    if SIBLINGS in offers.builtins:
+        offer_sibling_products(offers, with_others=will_be_cut)
+    return offers.taken(), [name for name, *_ in offers.equal]

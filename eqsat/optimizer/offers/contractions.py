@@ -49,7 +49,9 @@ def offer_contraction_orders(offers: Offers) -> None:
             fits = all(len(step.kept) <= MAX_RANK for step in steps)
             if fits and work < _WORTH_OFFERING * network.work:
                 result = _contracted(offers, network, steps, wanted)
-                offers.offer(value, result.reshape(*nodes[value].tensor.shape))
+                offers.offer(
+                    value, result.reshape(*nodes[value].tensor.shape), ["contraction_order"]
+                )
 
 
 def _paths(network: Network, wanted: Ints) -> list[Sequence[Ints]]:
