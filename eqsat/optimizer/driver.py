@@ -26,7 +26,7 @@ from eqsat.optimizer.control_flow.simplify import simplified
 from eqsat.optimizer.effort import Hotspots, Patience, most_work
 from eqsat.optimizer.egraph.scheduler import Assumptions, Recipe, Reviewer, Saturation, saturate
 from eqsat.optimizer.infinities import multiplies_sum_by_infinity
-from eqsat.optimizer.offers.catalog import offered
+from eqsat.optimizer.offers.catalog import offered, with_siblings_batched
 from eqsat.optimizer.partition.parts import improved_in_parts, is_large
 from eqsat.optimizer.simplifier import Simplifier
 from eqsat.progress import report_progress, step_of
@@ -50,7 +50,7 @@ class Saturations:
 
     def recipe(self, region: Region, given: Assumptions) -> Recipe:
         work = math.inf if self.limits.is_exhaustive else most_work(region)
-        rules, region = self._rules_for(region), chained(region)
+        rules, region = self.rules_for(region), chained(region)
         return Recipe(region, rules, self.limits, work, given, *offered(region, rules))
 
     def of(self, recipe: Recipe, deadline: float, reviewer: Reviewer | None = None) -> Saturation:
@@ -62,7 +62,7 @@ class Saturations:
             self.seconds += time.perf_counter() - start
         return run
 
-    def _rules_for(self, region: Region) -> list[Rule]:
+    def rules_for(self, region: Region) -> list[Rule]:
         exact = [rule for rule in self.rules if not rule.requires_fast_math]
         if len(exact) == len(self.rules) or multiplies_sum_by_infinity(region):
             return exact
@@ -114,6 +114,7 @@ class Optimizer:
         2. If selective, the rules that only simplify run on every region, in linear time. What is
            left is weighed, to find the hotspots.
         3. Partitioning cuts a large region into parts, which bounds the size of each e-graph.
+           Before that, an unrolled loop is batched where no e-graph would find it.
         4. Equality saturation applies the rules to each region or part, or to the hot ones. It
            starts from the input and from the equal forms that the builtins offer.
         5. Extraction picks the cheapest program of that e-graph, or else keeps its input.
@@ -147,11 +148,11 @@ class Optimizer:
         if (region, given) not in self._done:
             if self._hotspots and self._hotspots.is_negligible(region, with_bodies=True):
                 outer = region
-            elif is_large(region, self._is_frugal):
+            elif is_large(outer := self._with_siblings_batched(region), self._is_frugal):
                 known_about, self.is_cut = partial(about, given=given), True
-                outer = improved_in_parts(region, self._saturate_and_extract, known_about)
+                outer = improved_in_parts(outer, self._saturate_and_extract, known_about)
             else:
-                outer = self._saturate_and_extract(region, given)
+                outer = self._saturate_and_extract(outer, given)
             owners = [at for at, node in enumerate(outer.nodes) if node.attrs.regions]
             nodes = list(outer.nodes)
             for number, at in enumerate(owners):
@@ -160,6 +161,14 @@ class Optimizer:
                     nodes[at] = nodes[at].with_regions(map(improve, nodes[at].attrs.regions))
             self._done[region, given] = replace(outer, nodes=tuple(nodes)) if owners else outer
         return self._done[region, given]
+
+    def _with_siblings_batched(self, region: Region) -> Region:
+        rules, cost = self._saturations.rules_for(region), self._model.program_cost
+        batched, used = with_siblings_batched(region, rules, is_large(region, self._is_frugal))
+        if not used or cost(batched) >= cost(region):
+            return region
+        self.simplifier.applied.update(used)
+        return batched
 
     def _saturate_and_extract(self, region: Region, given: Assumptions) -> Region:
         """Steps 4 and 5."""

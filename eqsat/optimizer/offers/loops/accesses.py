@@ -25,7 +25,7 @@ from eqsat.optimizer.offers.loops.vectorizing.lanes import behind_reshapes
 
 def with_plain_accesses(body: Region, untouched: Container[int] = ()) -> Region:
     """Scatters into the `untouched` parameters stay, as do those into anything but a parameter."""
-    if not any(node.op in ("gather", "scatter") for node in body.nodes):
+    if not any(node.op in ("gather", "scatter") or _is_entry(body, node) for node in body.nodes):
         return body
     builder = Builder(body.parameters)
     versions = {value for value in range(len(body.parameters)) if value not in untouched}
@@ -34,6 +34,8 @@ def with_plain_accesses(body: Region, untouched: Container[int] = ()) -> Region:
         is_write = node.op in ("scatter", "dynamic_update_slice") and node.operands[0] in versions
         if is_write:
             versions.add(value)
+        if _is_entry(body, node):
+            return _entry(Tensor(builder, operands[0]), node.attrs["start"][0]).reshape(1).value
         if node.op == "gather" or (node.op == "scatter" and is_write):
             x, indices, *updates = (Tensor(builder, operand) for operand in operands)
             if window := single_window(node, x, indices, *updates):
@@ -68,6 +70,12 @@ def single_window(
     for position, axis in enumerate(numbers.index_map):
         starts[axis] = _entry(indices, position)
     return starts, sizes
+
+
+def _is_entry(body: Region, node: Node) -> bool:
+    """Whether it takes one index out of a vector of them, as an inner loop's scatter does."""
+    is_element = node.op == "slice" and node.tensor.shape == (1,)
+    return is_element and body.nodes[node.operands[0]].op == "concatenate"
 
 
 def _entry(vector: Tensor, position: int) -> Tensor:

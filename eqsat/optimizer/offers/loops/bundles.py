@@ -21,6 +21,7 @@ from eqsat.optimizer.offers.offer import Offers
 
 _LARGEST_TABLE = 1 << 16  # elements of the constants of a bundle together
 _FEWEST_WITHOUT_PRODUCT = 8  # siblings; fewer elementwise kernels cost about what one does
+_MOST_VISITS = 4  # so that all searches of a region together take linear time
 _NEVER_BUNDLED = "parameter", "effect", "barrier", "opaque", "callback", "while", "if", "case"
 
 
@@ -40,11 +41,12 @@ def likeness(nodes: Sequence[Node], value: int) -> Hashable:
 class Bundles:
     """Those from which `root` is computed, as far down as their values are alike."""
 
-    def __init__(self, offers: Offers, root: Ints) -> None:
+    def __init__(self, offers: Offers, root: Ints, visits: Counter[int]) -> None:
+        """`visits` counts the searches that have passed each value."""
         self._offers, self._nodes, self._root = offers, offers.region.nodes, root
         self._operands: dict[Ints, list[Ints]] = {}  # of the bundles that one op computes
         self._regular: set[Ints] = set()  # those that need no values to be stacked
-        shared = self._descend()
+        shared = self._descend(visits)
         for bundle, operands in reversed(list(self._operands.items())):
             if all(_is_uniform(each) or each in self._regular for each in operands):
                 self._regular.add(bundle)
@@ -104,8 +106,8 @@ class Bundles:
                 return [self._sliced(vectorizer, bundle, operands[0][0])]
         return vectorizer.apply(node, [each[0] for each in operands])
 
-    def _descend(self) -> set[Ints]:
-        """Finds the operands, readers first, and gives the bundles that something else reads too."""
+    def _descend(self, visits: Counter[int]) -> set[Ints]:
+        """Finds the operands, readers first, and gives the bundles that others read too."""
         nodes, uses, reads = self._nodes, self._offers.uses, Counter(self._root)
         pending, seen = [(-max(self._root), self._root)], {self._root}
         shared, owned = set[Ints](), set[int]()
@@ -118,9 +120,10 @@ class Bundles:
                 continue
             # A value in two bundles is that of a recurrence, which would be followed trip by trip.
             if node.op not in VIEWS and node.operands and isinstance(node.type, TensorType):
-                if not owned.isdisjoint(bundle):
+                if not owned.isdisjoint(bundle) or visits[bundle[0]] >= _MOST_VISITS:
                     continue
                 owned.update(bundle)
+                visits.update(bundle)
                 if any(reads[value] < uses[value] for value in bundle):
                     shared.add(bundle)
             operands = list(zip(*(nodes[value].operands for value in bundle), strict=True))

@@ -12,6 +12,7 @@ every trip, so only products move, with what they need before the loop or feed a
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 from eqsat.ir.axes import other_axes
@@ -50,7 +51,7 @@ def without_loop(loop: Dependences) -> Plan | None:
 def around_recurrence(loop: Dependences, moves_before: bool, moves_after: bool) -> Plan | None:
     """None if no product can leave the loop."""
     nodes, results = loop.body.nodes, loop.body.results
-    if not (products := {value for value in loop.varying if _gains_from_batching(loop, value)}):
+    if not (products := batchable_products(loop)):
         return None
     kept = _kept_state(loop, products, moves_after)
     carried = loop.descendants(kept)
@@ -84,6 +85,10 @@ def _kept_state(loop: Dependences, products: set[int], moves_after: bool) -> set
         kept |= read
 
 
+def batchable_products(loop: Dependences) -> set[int]:
+    return {value for value in loop.varying if _gains_from_batching(loop, value)}
+
+
 def _gains_from_batching(loop: Dependences, value: int) -> bool:
     """A product with a matrix that all trips share, or one that a sum over trips contracts."""
     nodes = loop.body.nodes
@@ -103,7 +108,24 @@ def _gains_from_batching(loop: Dependences, value: int) -> bool:
 
 def distributed(loop: Dependences, plan: Plan) -> list[Tensor]:
     """The loop's results."""
-    operands, count = loop.operands, loop.count
+    return _after_trips(loop, plan, loop.operands, loop.count)
+
+
+def in_blocks(loop: Dependences, plan: Plan, size: int) -> list[Tensor]:
+    """Strip mining: the results of a loop without a recurrence, batched `size` trips at a time."""
+    blocks, rest = divmod(loop.count, size)
+    captures = loop.operands[len(loop.body.results) :]
+
+    def block(_: Tensor, *operands: Tensor) -> list[Tensor]:
+        return _after_trips(loop, plan, operands, size)
+
+    state = repeat(blocks, block, loop.operands[: len(loop.body.results)], *captures)
+    return _after_trips(loop, plan, [*state, *captures], rest) if rest else state
+
+
+def _after_trips(
+    loop: Dependences, plan: Plan, operands: Sequence[Tensor], count: int
+) -> list[Tensor]:
     trips = Trips(loop.body, operands, loop.counters, count, loop.direction < 0)
     trips.versions = {x for at, each in loop.outputs.items() if at not in plan.kept for x in each}
     finals = _recurrence(loop, plan, trips) if plan.kept else {}

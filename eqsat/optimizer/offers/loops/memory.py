@@ -9,6 +9,7 @@ from eqsat.ir.ops import VIEWS
 from eqsat.ir.types import TensorType, parts_of
 
 _ALWAYS_ALLOWED = 64 << 20  # bytes of one tensor
+_BLOCK_BYTES = 4 << 20  # so that a block stays in the cache
 _GROWTH = 2  # over the largest tensor that the program has there anyway
 
 
@@ -23,3 +24,9 @@ def largest_tensor(nodes: Iterable[Node]) -> int:
 def fits_in_memory(form: Iterable[Node], original: Iterable[Node]) -> bool:
     largest = largest_tensor(form)
     return largest <= _ALWAYS_ALLOWED or largest <= _GROWTH * largest_tensor(original)
+
+
+def block_size(form: Iterable[Node], count: int) -> int:
+    """How many of the `count` trips of a form that is too large to batch at a time."""
+    most = count * _BLOCK_BYTES // largest_tensor(form)
+    return 1 << max(most.bit_length() - 1, 0)

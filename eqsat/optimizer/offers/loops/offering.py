@@ -21,7 +21,7 @@ from eqsat.optimizer.offers.loops.accesses import with_plain_accesses
 from eqsat.optimizer.offers.loops.dependences import Dependences
 from eqsat.optimizer.offers.loops.distribution import AFTER, BEFORE, INDEPENDENT, Plan
 from eqsat.optimizer.offers.loops.exposing import with_inputs_apart, with_invariant_factors
-from eqsat.optimizer.offers.loops.memory import fits_in_memory
+from eqsat.optimizer.offers.loops.memory import block_size, fits_in_memory
 from eqsat.optimizer.offers.loops.trips import counters_of, detached, trip_count
 from eqsat.optimizer.offers.loops.vectorizing.lanes import Unbatchable
 from eqsat.optimizer.offers.loops.vectorizing.totals import EXACT_ACCUMULATION, FLOAT_ACCUMULATION
@@ -89,7 +89,6 @@ def _distributed(
     if multiplies_sum_by_infinity(body):
         return None
     arguments = detached(operands, counters)
-    builder = arguments[0].builder
     flat, used = _without_inner_loops(body, builtins)
 
     def analysed(body: Region) -> Dependences:
@@ -115,13 +114,27 @@ def _distributed(
 
     with suppress(Unbatchable):
         for dependences, plan, also in candidates():
-            if plan and plan.builtins.issubset(builtins):
-                with suppress(Unbatchable):
-                    results = distribution.distributed(dependences, plan)
-                    form = without_redundancy(builder.finish(x.value for x in results))
-                    if fits_in_memory(form.nodes, [loop]):
-                        return _Form(form, plan.builtins | also)
+            is_allowed = plan and plan.builtins.issubset(builtins)
+            if plan and is_allowed and (form := _built(loop, dependences, plan, may_stay)):
+                return _Form(form, plan.builtins | also)
     return None
+
+
+def _built(loop: Node, dependences: Dependences, plan: Plan, may_stay: bool) -> Region | None:
+    """The plan's form if it fits in memory, in blocks of trips if only that does."""
+
+    def finished(results: list[Tensor]) -> Region:
+        return without_redundancy(results[0].builder.finish(x.value for x in results))
+
+    try:
+        form = finished(distribution.distributed(dependences, plan))
+        if not fits_in_memory(form.nodes, [loop]) and may_stay and not plan.kept:
+            size = block_size(form.nodes, dependences.count)
+            if size > 1 and distribution.batchable_products(dependences):
+                form = finished(distribution.in_blocks(dependences, plan, size))
+    except Unbatchable:
+        return None
+    return form if fits_in_memory(form.nodes, [loop]) else None
 
 
 def _without_inner_loops(body: Region, builtins: Collection[str]) -> _Form:

@@ -6,7 +6,7 @@ concatenation, a chain of updates or an accumulation, or as products with one ma
 
 from __future__ import annotations
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Hashable, Iterable, Sequence
 from contextlib import suppress
 from functools import reduce
@@ -66,6 +66,7 @@ class _Search:
     def __init__(self, offers: Offers) -> None:
         self.offers, self.nodes = offers, offers.region.nodes
         self.known = Known(offers.builder.nodes)
+        self.visits = Counter[int]()
         self.taken: set[int] = set()  # the values that belong to a tree or an offer already
 
     def where_siblings_meet(self) -> None:
@@ -96,7 +97,7 @@ class _Search:
         """Those below `values`, if they are worth batching."""
         if len(set(values)) < _FEWEST:
             return None
-        bundles = Bundles(self.offers, tuple(values))
+        bundles = Bundles(self.offers, tuple(values), self.visits)
         return bundles if bundles.is_promising else None
 
     def _claim(self, form: Tensor, parts: Iterable[Bundles]) -> bool:

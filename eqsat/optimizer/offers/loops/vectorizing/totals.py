@@ -7,7 +7,7 @@ from functools import reduce
 from operator import mul
 from typing import NamedTuple
 
-from eqsat.ir.building.reductions import identity
+from eqsat.ir.building.reductions import reduced
 from eqsat.ir.building.tensor import Tensor
 from eqsat.ir.ops.contraction import PRECISIONS
 from eqsat.ir.types import DType, Ints, Kind
@@ -28,7 +28,7 @@ def accumulation_builtin(combiner: str, dtype: DType) -> str | None:
 
 def over_trips(combiner: str, x: Tensor) -> Tensor:
     contracted = _contracted(x, _DEEPEST) if combiner == "add" and x.dtype.bits > 1 else None
-    return contracted or x.op("reduce", identity(combiner, x), axes=(0,), combiner=combiner)
+    return contracted or reduced(combiner, x, (0,))
 
 
 def _contracted(x: Tensor, depth: int) -> Tensor | None:
@@ -45,12 +45,14 @@ def _contracted(x: Tensor, depth: int) -> Tensor | None:
             return _of_product(x, depth)
         case "add" | "subtract" if len(shape) > 1:
             # A difference is split only where that lowers the order of the work.
-            left, right = (_contracted(operand, depth // 2) for operand in operands)
+            is_low_rank = all(map(_is_low_rank, operands))
+            left, right = (_contracted(each, depth // 2 * is_low_rank) for each in operands)
             return left and right and left.op(node.op, right)
         case "negate":
             return (inner := _contracted(operands[0], depth - 1)) and -inner
-        case "divide" if all(0 not in axes for _, axes in _factors(operands[1])):
-            return (inner := _contracted(operands[0], depth - 1)) and inner / operands[1].at(0, 0)
+        case "divide" if x.dtype.is_float and 0 not in _axes(divisor := _factors(operands[1])):
+            inner = _contracted(operands[0], depth - 1)
+            return inner and inner / _product(divisor, list(range(1, len(x.shape))), x.shape)
         case "reshape" if operands[0].shape[:1] == x.shape[:1]:
             return (inner := _contracted(operands[0], depth - 1)) and inner.reshape(*shape)
         case "transpose" if attrs["permutation"][0] == 0:
@@ -78,6 +80,13 @@ def _factors(x: Tensor) -> list[_Factor]:
             labels = (axis if n > 1 else -1 for axis, n in zip(axes, tensor.shape, strict=True))
             factors.append(_Factor(tensor, tuple(labels)))
     return factors
+
+
+def _is_low_rank(x: Tensor) -> bool:
+    """Unless it is a product with a factor that is as large as itself, and no dot."""
+    nodes = x.builder.nodes
+    whole = (factor for factor, _ in _factors(x) if factor.type.size == x.type.size)
+    return all(each is x or nodes[each.value].op == "dot" for each in whole)
 
 
 def _product(factors: Collection[_Factor], axes: list[int], shape: Ints) -> Tensor:
