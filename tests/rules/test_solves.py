@@ -4,6 +4,7 @@ from collections import Counter
 
 import numpy as np
 import pytest
+import scipy.linalg
 
 import eqsat
 from eqsat.ir.ops import LINEAR_ALGEBRA
@@ -144,6 +145,14 @@ def test_an_assumption_chooses_the_factorization():
     for fact, expected in [("positive_definite", SHIFTED), ("upper", {}), ("permutation", {})]:
         result = eqsat.optimize(module, fast_math=True, assume={0: fact})
         assert factorizations(result.module) == expected
+
+
+def test_a_triangular_solve_of_a_vector_costs_about_a_product():
+    def cost(function):
+        module = eqsat.trace(function, *arguments([(500, 500), (500,)]))
+        return eqsat.optimize(module, rules=[]).report.cost_before
+
+    assert cost(lambda a, b: scipy.linalg.solve_triangular(a, b)) < 3 * cost(np.matmul)
 
 
 def test_an_inverse_stays_without_fast_math():

@@ -103,7 +103,12 @@ def step_time(node: Node, operand_types: Sequence[Type]) -> float:
         return _matrix_step_time(node.op, tensors(operand_types))
     if node.op in ("lapack", "small_matrices"):  # their operands are real
         products = 4 if node.attrs["options"]["is_complex"] else 1
-        return products * _matrix_step_time(node.attrs["routine"], tensors(operand_types)[:1])
+        routine, operands = node.attrs["routine"], tensors(operand_types)
+        # BLAS updates the right-hand side, which therefore comes before the triangle.
+        is_blas_solve = (node.op, routine) == ("lapack", "triangular_solve")
+        return products * _matrix_step_time(
+            routine, operands[::-1] if is_blas_solve else operands[:1]
+        )
     if node.op in _STEPS:
         return _width(operand) * _STEPS[node.op]
     in_bodies = (
