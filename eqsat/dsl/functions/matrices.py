@@ -104,7 +104,8 @@ def _is_congruence(first: Ints, middle: Ints, second: Ints, result: Ints) -> boo
     changed = {frozenset(pair) for pair in zip(first, second, strict=True) if pair[0] != pair[1]}
     rows, inner = frozenset(result[-2:]), frozenset(middle[-2:])
     is_once_each = all(len(each & set(x)) == 1 for each in changed for x in (first, second))
-    return len(changed) == 2 and changed == {rows, inner} and is_once_each and not rows & {*middle}
+    is_contracted = inner.isdisjoint(result) and rows.isdisjoint(middle)
+    return changed == {rows, inner} and is_once_each and is_contracted
 
 
 FUNCTIONS: dict[str, Callable[..., Any]] = {
