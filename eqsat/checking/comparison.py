@@ -16,8 +16,9 @@ from typing import Any
 
 import numpy as np
 
-from eqsat.checking.accumulation import is_exact, is_in_range
-from eqsat.checking.evaluation import (
+from eqsat.checking.arguments.values import float_limits
+from eqsat.checking.rounding.accumulation import is_exact, is_in_range
+from eqsat.checking.rounding.evaluation import (
     MARGIN,
     NOISE_ULPS,
     Values,
@@ -30,11 +31,10 @@ from eqsat.checking.evaluation import (
     is_short,
     noisy_reals,
     run,
-    stays_real,
     wide,
     widened,
 )
-from eqsat.checking.values import float_limits
+from eqsat.checking.rounding.promises import divides_by_rounding_error, stays_real
 from eqsat.ir.graph import Node, Region
 from eqsat.ir.types import Array, DType
 
@@ -113,10 +113,8 @@ class _Comparison:
         def is_near(*pair: int) -> Array:
             left, right = (wide(values[value]) for value in pair)
             moved = abs(wide(noisy[pair[side]]) - (left, right)[side])
-            is_free = np.isfinite(moved) & (ties or moved > 0)
-            return np.asarray((abs(left - right) <= MARGIN * moved) & is_free) & (
-                is_inexact(values[pair[0]]) or moved > 0
-            )
+            is_free = np.isfinite(moved) & ((ties and is_inexact(values[pair[0]])) or moved > 0)
+            return np.asarray((abs(left - right) <= MARGIN * moved) & is_free)
 
         for _ in range(_NOISY_RUNS):
             noisy = noisy_run()
@@ -160,15 +158,19 @@ class _Comparison:
 
             def is_near(left: int, right: int) -> Array:
                 moves = [~_identical(each[right], self.values[right]) for each in moved]
-                return np.asarray(self.within_ulps(left, right) & np.any(moves, axis=0))
+                is_near = self.within_ulps(left, right) & np.any(moves, axis=0)
+                return np.asarray(is_near | _at_end_of_range(self.values[left], self.values[right]))
 
             # A zero may change its sign only where the order of a sum is free.
             if self.excuse(is_near) or self.within_noise(
                 self.values, lambda: run(self.left, self.arguments, step), ties=any_order
             ):
                 return Verdict.AGREE
-        in_range = all(is_in_range(node, self.operands(node)) for node in sums)
-        return Verdict.DIFFER if in_range else Verdict.UNDECIDED
+        for node in sums:
+            operands = self.operands(node)
+            if not is_in_range(node, operands) or divides_by_rounding_error(node, operands):
+                return Verdict.UNDECIDED
+        return Verdict.DIFFER
 
     def as_real_numbers(self) -> Verdict:
         if self.excuse(lambda x, y: self.within_ulps(x, y) | (self.values[x] == self.values[y])):
@@ -219,6 +221,17 @@ class _Comparison:
         return not all(
             (is_short(c) & (abs(wide(c)) <= 8) | np.isinf(c)).all() for c in (x, *sources)
         )
+
+
+def _at_end_of_range(x: Array, y: Array) -> Array:
+    """Where one has just underflowed or overflowed, and the other is a few ulps from doing so."""
+    if not (dtype := DType.of(x)).is_float:
+        return np.array(False)
+    limits, ulps = float_limits(dtype), MARGIN * NOISE_ULPS
+    small, large = np.minimum(abs(wide(x)), abs(wide(y))), np.maximum(abs(wide(x)), abs(wide(y)))
+    underflows = large <= ulps * float(limits.smallest_subnormal)
+    overflows = np.isinf(large) & (small >= (1 - ulps * float(limits.eps)) * float(limits.max))
+    return np.asarray((underflows | overflows) & (np.signbit(x) == np.signbit(y)))
 
 
 def _identical(x: Array, y: Array) -> Array:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import itertools
 import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
@@ -24,7 +25,7 @@ from eqsat.ir.types import Array
 from eqsat.ir.work import tensors
 from eqsat.reference.interpreter import run_region
 
-_MOST_STEPS = 1500
+_MOST_STEPS = 600
 _MOST_SIMPLIFIED_ELEMENTS = 200
 
 
@@ -104,8 +105,8 @@ def _with_plain_arguments(example: Counterexample) -> Counterexample:
     if example.arguments is None:
         return example
     instance, arguments = example.instance, [np.array(x) for x in example.arguments]
-    places = [(x, at) for x in arguments for at in np.ndindex(x.shape)]
-    for x, at in places[:_MOST_SIMPLIFIED_ELEMENTS]:
+    places = ((x, at) for x in arguments for at in np.ndindex(x.shape))
+    for x, at in itertools.islice(places, _MOST_SIMPLIFIED_ELEMENTS):
         for value in (0, 1, x[at]):
             x[at] = value
             is_instance = hold(instance.sides[0], instance.premises, arguments)

@@ -4,17 +4,19 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
+from functools import cache
 from typing import Any
 
 import numpy as np
 
+from eqsat.checking.arguments.values import constant
 from eqsat.checking.choices import Choices
 from eqsat.checking.properties.meaning import admits, meaning
 from eqsat.checking.properties.membership import satisfied
 from eqsat.checking.properties.structures import is_drawable, parameters, structured
 from eqsat.checking.samplers import contraction, indexing, layout, matrices
+from eqsat.checking.samplers.dtypes import ALL_DTYPES, term_dtypes
 from eqsat.checking.samplers.op_draft import OpDraft
-from eqsat.checking.values import constant
 from eqsat.dsl.application import Application, Facts, list_parts
 from eqsat.dsl.bindings import NoMatch, Operation, Undefined, number
 from eqsat.dsl.properties import Fact
@@ -29,7 +31,6 @@ from eqsat.ir.types import TensorType, parts_of
 
 SAMPLERS = layout.SAMPLERS | indexing.SAMPLERS | contraction.SAMPLERS | matrices.SAMPLERS
 
-_LARGEST_TENSOR = 1 << 15
 # A pattern may dictate any value for an attribute, so a sampler may fail in any of these ways.
 _MISFITS = (NoMatch, Error, ArithmeticError, LookupError, TypeError, ValueError)
 
@@ -47,13 +48,16 @@ class Draft:
     ) -> None:
         """`ops` fixes some family variables. Each op gets `tries` to fit its surroundings."""
         self.entries: list[TensorType | Operation] = []
+        self.types: list[TensorType] = []  # of the terms so far
         self.facts: Facts = ()
         self.places_filled = 0
         self._rule, self._rewrite, self._choices, self._tries = rule, rewrite, choices, tries
         self._bound = _Bound(rule, rewrite)
         for name, members in rewrite.families.items():
             self._bound.values[name] = ops.get(name) or choices.one_of(sorted(members))
-        self._definitions = list(_definitions(rewrite))
+        chosen = tuple((name, self._bound.values[name]) for name in rewrite.families)
+        self._dtypes = term_dtypes(rewrite, chosen)
+        self._definitions = _definitions(rewrite)
 
     def fill(self) -> None:
         """Generates `entries`. Raises `NoMatch` if some term cannot be given its type."""
@@ -69,18 +73,13 @@ class Draft:
             self._bound.carried = {head: dict(attrs) for head, attrs in carried.items()}
             with suppress(*_MISFITS):
                 own = type or self._root_type(term)
-                facts = (
-                    [self._premise(claim, own) for claim in term.claims]
-                    if not isinstance(term, Apply)
-                    else []
-                )
+                facts = [self._premise(claim, own) for claim in term.claims]
                 entry, operands = self._entry(term, own, part, facts)
-                if isinstance(term, Apply):  # after its attributes, which the arguments may name
-                    facts = [self._premise(claim, own) for claim in term.claims]
                 break
         else:
             raise NoMatch
         self.places_filled += 1
+        self.types.append(own)
         for operand, wanted in zip(operands_of(term), operands, strict=True):
             self._fill(operand, wanted, _picked(term) or 0)
         self.entries.append(entry)
@@ -101,13 +100,13 @@ class Draft:
             shape = tuple(choices.extent() if choices.once_in(3) else n for n in first.shape)
             type = TensorType(shape, first.dtype)
         else:
-            type = TensorType(choices.shape(), choices.dtype())
+            type = TensorType(choices.shape(), choices.dtype(self._dtypes[id(term)]))
         self._bound.values.setdefault("result", type)
         self._claim(term, type)
         return type
 
     def _claim(self, term: Term, type: TensorType) -> None:
-        if type.size > _LARGEST_TENSOR or self._known(term) not in (None, type):
+        if type.size > self._choices.largest or self._known(term) not in (None, type):
             raise NoMatch
         self._bound.match_type(term, type)
         if not all(admits(claim.property, type) for claim in term.claims):
@@ -157,9 +156,9 @@ class Draft:
             return bound.carried.get(term.head, {}).get(name, proposal)
 
         op = OPS[bound.values[term.head] if term.head in self._rewrite.families else term.head]
-        draft = OpDraft(
-            op.name, type, list(map(self._known, term.operands)), self._choices, settle, part
-        )
+        known = list(map(self._known, term.operands))
+        dtypes = ALL_DTYPES.intersection(*(self._dtypes[id(x)] for x in term.operands))
+        draft = OpDraft(op.name, type, known, self._choices, settle, part, dtypes)
         operands = SAMPLERS[op.name](draft)
         rest = {a.name: settle(a.name, a.default) for a in op.attributes if a.optional}
         found = Operation(op.name, op.bind(rest | draft.attributes))
@@ -195,7 +194,12 @@ def _picked(term: Term) -> int | None:
     return None
 
 
-def _definitions(rewrite: Rewrite) -> Iterator[tuple[str, Expr]]:
+@cache
+def _definitions(rewrite: Rewrite) -> list[tuple[str, Expr]]:
+    return list(_equations(rewrite))
+
+
+def _equations(rewrite: Rewrite) -> Iterator[tuple[str, Expr]]:
     """Each `let name = value`, and each `if name == value`."""
     for clause in rewrite.clauses:
         if clause.name:

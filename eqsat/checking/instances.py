@@ -3,12 +3,13 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cache, cached_property
 from random import Random
 
-from eqsat.checking.choices import Choices, Record
+from eqsat.checking.choices import Choices, Focus, Record, Scale, reaches
 from eqsat.checking.comparison import Verdict, compare
+from eqsat.checking.coverage import met
 from eqsat.checking.drafting import Draft
 from eqsat.checking.properties.conclusions import judge
 from eqsat.checking.properties.meaning import admits, meaning
@@ -22,7 +23,7 @@ from eqsat.dsl.rewrite import Rewrite
 from eqsat.dsl.rule import Rule
 from eqsat.errors import Error
 from eqsat.ir.graph import Region
-from eqsat.ir.types import Array, TensorType
+from eqsat.ir.types import Array, DType, TensorType, parts_of
 
 _TRIES = 6  # for each op of a draft
 _PATIENCE = 40  # steps of a climb without progress
@@ -37,6 +38,7 @@ class Instance:
     answer: Answer | Error  # empty for a fact
     facts: Facts = ()
     conclusion: Fact | None = None
+    met: Mapping[tuple[int, int], int] = field(default_factory=dict)  # see `coverage.met`
 
     @cached_property
     def _sides(self) -> Sides:
@@ -73,10 +75,23 @@ def without_advice(rewrite: Rewrite) -> Rewrite:
     return rewrite if clauses == rewrite.clauses else replace(rewrite, clauses=clauses)
 
 
+def _is_to_scale(draft: Draft, answer: Answer | Error, choices: Choices) -> bool:
+    """Whether it has the high rank or long axis that is sought, and no huge right side."""
+    if choices.sought and not any(reaches(choices.sought, type.shape) for type in draft.types):
+        return False
+    types = [] if isinstance(answer, Error) else [t for _, type in answer for t in parts_of(type)]
+    return all(type.size <= 16 * choices.largest for type in types)
+
+
 class _Scoring(Application):
     """An application that continues after a failed condition, to count all that hold."""
 
     conditions_met, holds = 0, True
+
+    @property
+    def fits(self) -> bool:
+        """Whether the pattern matched, so that the guards were reached."""
+        return "result" in self.values
 
     def require(self, condition: bool) -> None:
         self.conditions_met += bool(condition)
@@ -88,23 +103,48 @@ class _Scoring(Application):
         return types
 
 
+def element_types(match: Sequence[TensorType | Operation]) -> set[DType]:
+    """Those of its leaves: variables, constants and iotas."""
+
+    def of(entry: TensorType | Operation) -> Iterator[DType]:
+        if isinstance(entry, TensorType):
+            yield entry.dtype
+        elif entry.op in ("constant", "iota"):
+            yield entry.attrs.get("dtype") or entry.attrs["value"].type.dtype
+
+    return {dtype for entry in match for dtype in of(entry)}
+
+
 class Finder:
     """Hill climbing from a random draft, scored by the conditions that hold, until all do."""
 
     def __init__(self, rule: Rule, numbers: Sequence[float], rng: Random) -> None:
         self.attempts = 0
+        self.admitted: set[DType] = set()  # the element types of drafts, whatever their guards said
         self.undefined: str | None = None  # why an expression had no value, the last time
         self._rule, self._numbers, self._rng = rule, numbers, rng
 
-    def find(self, rewrite: Rewrite, ops: Mapping[str, str], start: Record) -> Instance | None:
+    def find(
+        self,
+        rewrite: Rewrite,
+        ops: Mapping[str, str],
+        start: Record,
+        focus: Focus | None = None,
+        deciding: tuple[int, int] | None = None,
+        patience: int | None = None,
+    ) -> Instance | None:
+        """`deciding` is the place of an alternative of a guard that must hold, and alone."""
         rewrite = without_advice(rewrite)
-        best, record, patience = -1, start, _PATIENCE
-        while patience:
-            choices = Choices(self._changed(record, best < 0), self._rng, self._numbers)
-            progress = self._attempt(rewrite, ops, choices, _TRIES)
+        # A variation that does not soon return to an instance is no better than a fresh draft.
+        patience = patience or (_PATIENCE // 8 if start and not deciding else _PATIENCE)
+        best, record, left = -1, start, patience
+        while left:
+            is_leap = best < 0 and self._rng.random() < 0.3
+            choices = Choices(self._changed(record, is_leap), self._rng, self._numbers, focus)
+            progress = self._attempt(rewrite, ops, choices, _TRIES, deciding)
             if isinstance(progress, Instance):
                 return progress
-            patience = _PATIENCE if progress > best else patience - 1
+            left = patience if progress > best else left - 1
             if progress >= best:
                 best, record = progress, choices.record
         return None
@@ -112,6 +152,13 @@ class Finder:
     def replay(self, instance: Instance, record: Record) -> Instance | None:
         choices = Choices(record, None, self._numbers)
         found = self._attempt(instance.rewrite, instance.ops, choices, tries=1)
+        return found if isinstance(found, Instance) else None
+
+    def retyped(self, instance: Instance, dtype: DType, afresh: bool) -> Instance | None:
+        """The instance with this element type wherever it fits, or a new one that is as small."""
+        focus = Focus(Scale.SMALL, dtype)
+        choices = Choices({} if afresh else instance.record, self._rng, self._numbers, focus)
+        found = self._attempt(instance.rewrite, instance.ops, choices, tries=2)
         return found if isinstance(found, Instance) else None
 
     def _changed(self, record: Record, much: bool) -> Record:
@@ -124,7 +171,12 @@ class Finder:
         return {key: choice for key, choice in record.items() if key not in dropped}
 
     def _attempt(
-        self, rewrite: Rewrite, ops: Mapping[str, str], choices: Choices, tries: int
+        self,
+        rewrite: Rewrite,
+        ops: Mapping[str, str],
+        choices: Choices,
+        tries: int,
+        deciding: tuple[int, int] | None = None,
     ) -> Instance | int:
         self.attempts += 1
         draft = Draft(self._rule, rewrite, ops, choices, tries)
@@ -144,9 +196,15 @@ class Finder:
             self.undefined = str(undefined) if application.holds else self.undefined
         except Error as error:
             answer = error if application.holds else None
+        if application.fits:
+            self.admitted |= element_types(match)
         if answer is None:
             return draft.places_filled + application.conditions_met
-        return Instance(rewrite, ops, choices.record, match, answer, draft.facts, conclusion)
+        held = met(rewrite, application)
+        if (deciding and not held[deciding]) or not _is_to_scale(draft, answer, choices):
+            return draft.places_filled + application.conditions_met + (deciding in held)
+        record = choices.record
+        return Instance(rewrite, ops, record, match, answer, draft.facts, conclusion, held)
 
     def _misfit(self, fact: Fact, type: TensorType) -> Error | None:
         """An error if no value of this type can have the property."""

@@ -56,6 +56,8 @@ def _check(options: Namespace) -> None:
     for number, outcome in enumerate(outcomes, 1):
         report_progress("checking rules", number / len(rules))
         instances += outcome.instances
+        for text in outcome.notes:
+            note(text)
         if outcome.error:
             note(outcome.error)
             failures += 1

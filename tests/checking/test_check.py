@@ -94,7 +94,7 @@ def test_a_sound_rule_passes(check, rule):
     ],
 )
 def test_a_rule_that_cannot_be_tested_fails(check, monkeypatch, rule, message):
-    monkeypatch.setattr("eqsat.checking.check._MOST_OVERTIME", 200)
+    monkeypatch.setattr("eqsat.checking.survey._MOST_OVERTIME", 200)
     assert re.search(message, check(rule, 10).error.message)
 
 

@@ -12,7 +12,9 @@ from typing import Any
 import numpy as np
 
 from eqsat.checking.comparison import Verdict
-from eqsat.checking.evaluation import (
+from eqsat.checking.properties.meaning import meaning
+from eqsat.checking.properties.membership import tested
+from eqsat.checking.rounding.evaluation import (
     MARGIN,
     Values,
     as_reals,
@@ -21,11 +23,9 @@ from eqsat.checking.evaluation import (
     is_short,
     noisy_reals,
     run,
-    stays_real,
     widened,
 )
-from eqsat.checking.properties.meaning import meaning
-from eqsat.checking.properties.membership import tested
+from eqsat.checking.rounding.promises import stays_real
 from eqsat.dsl.properties import Fact
 from eqsat.ir.builder import Builder
 from eqsat.ir.graph import Node, Region

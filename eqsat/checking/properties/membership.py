@@ -7,9 +7,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from eqsat.checking.evaluation import MARGIN, run, wide
+from eqsat.checking.arguments.values import float_limits
 from eqsat.checking.properties.meaning import meaning
-from eqsat.checking.values import float_limits
+from eqsat.checking.rounding.evaluation import MARGIN, run, wide
 from eqsat.dsl.properties import Fact, Property
 from eqsat.ir.types import Array, DType, Kind, TensorType
 

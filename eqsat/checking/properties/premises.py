@@ -11,11 +11,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from eqsat.checking.evaluation import interpreted, run, widened
+from eqsat.checking.arguments.values import Generator, cast, near
 from eqsat.checking.properties.meaning import admits
 from eqsat.checking.properties.membership import satisfied
 from eqsat.checking.properties.structures import STRUCTURES, is_drawable, is_structure, structured
-from eqsat.checking.values import Generator, cast, near
+from eqsat.checking.rounding.evaluation import interpreted, run, widened
 from eqsat.dsl.defaults import builtin_properties
 from eqsat.dsl.properties import Fact
 from eqsat.ir.graph import Region

@@ -2,15 +2,15 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from typing import Any
 
 import numpy as np
 
+from eqsat.checking.arguments.values import Generator, cast
 from eqsat.checking.choices import Choices
-from eqsat.checking.evaluation import widened
 from eqsat.checking.properties.membership import band
-from eqsat.checking.values import Generator, cast
+from eqsat.checking.rounding.evaluation import widened
 from eqsat.dsl.properties import Fact, Property
 from eqsat.ir.types import Array, DType, Kind, TensorType
 
@@ -136,9 +136,10 @@ def structured(x: Array, facts: Iterable[Fact], rng: Generator) -> Array:
 def _range_bounds(type: TensorType, choices: Choices) -> tuple[int, ...]:
     limits = np.iinfo(type.dtype.numpy)
     near = [n + step for n in (*choices.numbers, *type.shape) for step in (-1, 0, 1)]
-    kinds = [0, 1, 2, 3], [-3, -2, -1, 0, 5, 8], near or [0], [127, 128, 255, 256, -128, 1 << 15]
-    ends = limits.min, limits.max, limits.max - 1, limits.max // 2 + 1
-    drawn = (choices.one_of(choices.one_of([kinds[0], *kinds, ends])) for _ in range(2))
+    small, narrow = [0, 1, 2, 3], [127, 128, 255, 256, -128, 1 << 15]
+    ends = [limits.min, limits.max, limits.max - 1, limits.max // 2 + 1]
+    kinds: list[Sequence[float]] = [small, small, [-3, -2, -1, 0, 5, 8], near or [0], narrow, ends]
+    drawn = (choices.one_of(choices.one_of(kinds)) for _ in range(2))
     return tuple(sorted(int(min(max(bound, limits.min), limits.max)) for bound in drawn))
 
 
@@ -157,7 +158,9 @@ def parameters(property: Property, type: TensorType, choices: Choices) -> tuple[
         return _PARAMETERS[property.name](type, choices)
 
     def parameter(bound: str | None) -> Any:
-        kind = choices.below(2 if bound else 6)
+        kind = choices.below(2 if bound else 8)
+        if kind > 5:
+            return choices.once_in(2)
         if kind == 5:
             return choices.subset(type.rank, choices.below(type.rank + 1))
         if kind > 1:

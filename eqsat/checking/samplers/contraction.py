@@ -14,7 +14,7 @@ _PLACEMENT = ("stride", "low", "high", "base_dilation", "window_dilation")
 
 def _reduce(draft: OpDraft) -> list[TensorType]:
     choices, kept, known = draft.choices, draft.result.shape, draft.known_shape(0)
-    number = len(known) - len(kept) if known else choices.one_of([1, 1, 1, 2, 2, 0, 3])
+    number = len(known) - len(kept) if known else choices.few(1, 1, 1, 2, 2, 0, 3)
     draw = choices.arrangement if choices.once_in(4) else choices.subset
     axes = draft.attribute("axes", draw(len(kept) + number, number))
     draft.attribute("combiner", choices.one_of(_COMBINERS))
@@ -37,7 +37,7 @@ def _dot(draft: OpDraft) -> list[TensorType]:
     choices, shape, (lhs, rhs) = draft.choices, draft.result.shape, draft.known
 
     def length(name: str, *options: int) -> int:
-        drawn = choices.one_of(options)
+        drawn = choices.few(*options)
         return len(draft.dictated(name)[0]) if draft.dictated(name) else drawn
 
     batched, summed = (

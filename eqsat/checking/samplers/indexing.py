@@ -6,11 +6,13 @@ from eqsat.checking.samplers.op_draft import OpDraft, OperandSampler, placed
 from eqsat.ir.axes import other_axes, pick
 from eqsat.ir.ops.contraction import COMBINERS
 from eqsat.ir.ops.indexing import Indexing
-from eqsat.ir.types import DType, Ints, TensorType
+from eqsat.ir.types import DType, Ints, Kind, TensorType
+
+_INDEX_DTYPES = (*[DType.i32] * 6, *(dtype for dtype in DType if dtype.kind in Kind.INTEGER))
 
 
 def _index_type(draft: OpDraft, shape: Ints) -> TensorType:
-    return TensorType(shape, draft.choices.one_of([DType.i32, DType.i32, DType.i64, DType.ui8]))
+    return TensorType(shape, draft.choices.dtype(weighted=_INDEX_DTYPES))
 
 
 def _starts(draft: OpDraft, first: int) -> list[TensorType]:
@@ -19,7 +21,7 @@ def _starts(draft: OpDraft, first: int) -> list[TensorType]:
 
 
 def _larger(draft: OpDraft, shape: Ints) -> Ints:
-    return tuple(extent + draft.choices.one_of([0, 0, 1, 3]) for extent in shape)
+    return tuple(extent + draft.choices.margin(0, 0, 1, 3) for extent in shape)
 
 
 def _smaller(draft: OpDraft, shape: Ints) -> Ints:

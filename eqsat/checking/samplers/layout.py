@@ -3,13 +3,10 @@
 from __future__ import annotations
 
 import math
-from contextlib import suppress
-from functools import cache
 
+from eqsat.checking.samplers.dtypes import operand_dtypes
 from eqsat.checking.samplers.op_draft import OpDraft, OperandSampler, columns
-from eqsat.errors import Error
 from eqsat.ir.axes import inverse, pick, squeezed
-from eqsat.ir.graph import Attrs
 from eqsat.ir.ops import ELEMENTWISE, OPS
 from eqsat.ir.ops.elementwise import DIRECTIONS
 from eqsat.ir.types import DType, TensorType
@@ -30,25 +27,14 @@ def _elementwise(draft: OpDraft) -> list[TensorType]:
         draft.attribute(
             name, draft.choices.one_of(_ELEMENTWISE_ATTRIBUTES.get(name, [result.dtype]))
         )
-    possible = _operand_dtypes(draft.op, op.bind(draft.attributes), result.dtype)
-    drawn = result.with_dtype(draft.choices.dtype(possible))
+    possible = operand_dtypes(draft.op, op.bind(draft.attributes), result.dtype)
+    drawn = result.with_dtype(draft.choices.dtype(draft.dtypes.intersection(possible)))
     return [next(filter(None, draft.known), drawn)] * len(draft.known)
-
-
-@cache
-def _operand_dtypes(op: str, attrs: Attrs, result: DType) -> list[DType]:
-    found = []
-    for dtype in DType:
-        with suppress(Error):
-            operands = [TensorType((), dtype)] * (OPS[op].arity or 0)
-            if OPS[op].result_type(operands, attrs) == TensorType((), result):
-                found.append(dtype)
-    return found
 
 
 def _iota(draft: OpDraft) -> list[TensorType]:
     draft.attribute("shape", draft.result.shape)
-    draft.attribute("axis", draft.choices.below(draft.result.rank))
+    draft.attribute("axis", draft.choices.axis(draft.result.shape))
     draft.attribute("dtype", draft.result.dtype)
     return []
 
@@ -99,7 +85,7 @@ def _slice(draft: OpDraft) -> list[TensorType]:
     for axis, extent in enumerate(draft.result.shape):
         step = choices.one_of([1, 2, 3]) if is_strided else 1
         span = extent and (extent - 1) * step + 1 + choices.below(step)
-        before, after = (choices.one_of([0, 0, 0, 1, 2, 3]) for _ in range(2))
+        before, after = (choices.margin(0, 0, 0, 1, 2, 3) for _ in range(2))
         if known:
             before = choices.below(known[axis] - span + 1)
         ranges.append((before, before + span, step, after))

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from typing import Any, TypeVar
 
 from eqsat.checking.choices import Choices
-from eqsat.ir.types import Ints, TensorType
+from eqsat.ir.types import DType, Ints, TensorType
 
 T = TypeVar("T")
 
@@ -22,6 +22,7 @@ class OpDraft:
     choices: Choices
     settle: Callable[[str, Any], Any]  # an attribute's value, given a proposal or None
     part: int = 0  # which of several results `result` is
+    dtypes: frozenset[DType] = frozenset(DType)  # a bound on those that all its operands allow
     attributes: dict[str, Any] = field(default_factory=dict)
 
     def attribute(self, name: str, proposal: T) -> T:

@@ -79,28 +79,92 @@ def _moderate(rng: Generator, shape: Ints, dtype: DType) -> Array:
     return _whole(rng, shape, dtype)
 
 
+def ones(rng: Generator, shape: Ints, dtype: DType) -> Array:
+    return np.ones(shape, np.int64)
+
+
+def any_bits(rng: Generator, shape: Ints, dtype: DType) -> Array:
+    """Every bit pattern of a narrow type occurs, as far as there is room."""
+    if dtype.bits <= 8 or (dtype.bits == 16 and math.prod(shape) > 1 << 15):
+        return np.resize(rng.permutation(every_value(dtype)), shape)
+    bits = rng.integers(0, 2**dtype.bits, shape, f"u{dtype.bytes}")
+    x = np.asarray(bits).view(dtype.numpy)
+    with np.errstate(invalid="ignore"):
+        return np.where(np.isnan(x), cast(math.nan, dtype), x) if dtype.is_float else x
+
+
+def _any_size(rng: Generator, shape: Ints, dtype: DType) -> Array:
+    """Of about one magnitude, from tiny to huge, so that a product or two of them is finite."""
+    if dtype is DType.i1:
+        return np.asarray(rng.random(shape) < rng.random())
+    if dtype.is_float:
+        most = 7 if dtype is DType.f16 else 40
+        size = 2.0 ** round(rng.triangular(-most, 4, most))
+        return np.asarray(_moderate(rng, shape, dtype) * size)
+    most = 1 << int(rng.integers(2, dtype.bits))
+    return np.asarray(rng.integers(0 if dtype.kind is Kind.UNSIGNED else -most, most, shape))
+
+
+def _large(rng: Generator, shape: Ints, dtype: DType) -> Array:
+    """Of mixed magnitudes, up to where functions saturate and beyond."""
+    if not dtype.is_float:
+        return _any_size(rng, shape, dtype)
+    return np.asarray(_moderate(rng, shape, dtype) * 2.0 ** rng.integers(-2, 11, shape))
+
+
+def boundaries(rng: Generator, shape: Ints, dtype: DType) -> Array:
+    """Powers of two and their neighbors: where a narrower type overflows or rounds."""
+    if dtype is DType.i1:
+        return _whole(rng, shape, dtype)
+    powers = np.uint64(1) << rng.integers(min(dtype.bits + 1, 64), size=shape).astype(np.uint64)
+    signs, steps = 2 * rng.integers(2, size=shape) - 1, rng.integers(-2, 3, shape)
+    if dtype.is_float:
+        return np.asarray(signs * (powers + steps / 2))
+    return np.asarray(signs * (powers.astype(np.int64) + steps))
+
+
+@cache
+def every_value(dtype: DType) -> Array:
+    """Of a type of at most 16 bits. One NaN stands for all."""
+    if dtype is DType.i1:
+        return np.array([False, True])
+    x = np.arange(2**dtype.bits, dtype=f"u{dtype.bytes}").view(dtype.numpy)
+    with np.errstate(invalid="ignore"):
+        return np.append(x[~np.isnan(x)], cast(math.nan, dtype)) if dtype.is_float else x
+
+
 def near(numbers: Sequence[float]) -> Style:
-    """The numbers and their neighbours."""
+    """The numbers, their neighbors, their negations and some multiples."""
 
     def style(rng: Generator, shape: Ints, dtype: DType) -> Array:
-        pool = _neighbours(tuple(numbers), dtype)
+        if dtype is DType.i1:
+            return _whole(rng, shape, dtype)
+        pool = _neighbors(tuple(numbers), dtype)
         return np.asarray(pool[rng.integers(len(pool), size=shape)])
 
     return style
 
 
 @lru_cache(maxsize=1 << 10)
-def _neighbours(numbers: tuple[float, ...], dtype: DType) -> Array:
-    finite = [n for n in numbers if math.isfinite(n)] or [0]
-    if dtype.is_float:
-        steps = (0, 0, 0, -1, 1, -0.5, 0.5)
-        return np.array([n + step for n in finite for step in steps], float)
-    wrapped = [(int(n) + step) % 2**64 for n in finite for step in (0, 0, -1, 1)]
-    return np.array(wrapped, np.uint64)
+def _neighbors(numbers: tuple[float, ...], dtype: DType) -> Array:
+    if not dtype.is_float:
+        whole = [int(n) for n in (0, *numbers) if math.isfinite(n)]
+        pool = [m for n in whole for m in (n, n, n, n - 1, n + 1, -n, 2 * n, 16 * n - 1)]
+        return np.array([m % 2**64 for m in pool], np.uint64)
+    n, eps = np.array([0, *numbers], float)[:, None], float(float_limits(dtype).eps)
+    with np.errstate(all="ignore"):
+        scaled = n * [1, 1, 1, 1 + eps, 1 - eps, -1, 0.5, 2, -2, 64]
+        found = cast(np.append(scaled, n + np.array([-1, -0.5, 0.5, 1])), dtype)
+    return found[np.isfinite(found)]
 
 
 def styles(fast_math: bool) -> tuple[Style, ...]:
     return (_moderate, _positive, _whole) if fast_math else (_extreme, _summable, _scattered)
+
+
+def far_styles(fast_math: bool) -> tuple[Style, ...]:
+    """More styles, for arguments alone. As constants they would overflow when they are folded."""
+    return (_large, _any_size, _whole) if fast_math else (any_bits, _any_size, _whole)
 
 
 def array(type: TensorType, style: Style, rng: Generator) -> Array:

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from eqsat.checking.values import cast, float_limits
+from eqsat.checking.arguments.values import cast, float_limits
 from eqsat.ir.graph import Node
 from eqsat.ir.ops import ELEMENTWISE, LINEAR_ALGEBRA
 from eqsat.ir.types import Array, DType, Kind, parts_of
@@ -27,8 +27,6 @@ _NEVER_ROUNDED = {
 }
 _CORRECTLY_ROUNDED = {"add", "subtract", "fma", "convert", *_NEVER_ROUNDED}
 _ON_BITS = {"bitcast", "reinterpret", "next_after", "reduce_precision"}
-_INVERTING = {"solve", "matrix_inverse", "log_determinant", "cholesky"}
-_MAY_UNDERFLOW = {"multiply", "divide", "exp", "exp2", "power", "convert", "logistic", "erfc"}
 
 
 def interpreted(node: Node, operands: list[Array]) -> Any:
@@ -133,46 +131,3 @@ def is_elementary(node: Node, operands: Sequence[Array]) -> bool:
     if node.op not in ELEMENTWISE or node.op in _CORRECTLY_ROUNDED:
         return False
     return node.op not in _CORRECTLY_ROUNDED_IF_REAL or any(map(np.iscomplexobj, operands))
-
-
-def stays_real(nodes: Sequence[Node], values: Values, left: int) -> bool:
-    """Whether fast math promises anything here. The first `left` nodes are the left side.
-
-    Nothing may overflow or underflow. The left side may make no new infinity, nor invert a matrix
-    that is singular but for rounding.
-    """
-    constants = (at for at in range(left) if nodes[at].op == "constant")
-    has_own = any(np.isinf(values[at]).any() for at in constants)
-    for at, (node, value) in enumerate(zip(nodes, values, strict=True)):
-        if isinstance(value, list) or not is_inexact(value) or not node.operands:
-            continue
-        source = nodes[node.operands[0]] if node.op == "project" else node
-        operands = [values[operand] for operand in source.operands]
-        if at < left and (np.isnan(value) if has_own else ~np.isfinite(value)).any():
-            return False
-        if at < left and _divides_by_rounding_error(node, operands[0]):
-            return False
-        lost = np.isinf(value)
-        if node.op in _MAY_UNDERFLOW:
-            lost = lost | (abs(wide(value)) < float(float_limits(node.tensor.dtype).tiny))
-        for x in operands:
-            ordinary = np.isfinite(x) & (x != 0)
-            lost = lost & (ordinary if node.op in ELEMENTWISE else np.isfinite(x).all())
-        if lost.any():
-            return False
-    return True
-
-
-def _divides_by_rounding_error(node: Node, a: Array) -> bool:
-    if node.op == "lu_solve":
-        a = np.triu(a)
-    elif node.op == "cholesky":
-        a = np.tril(wide(a if node.attrs["lower"] else a.mT))
-        a = a + np.tril(a, -1).conj().mT
-    elif node.op not in _INVERTING:
-        return False
-    if not a.size or not np.isfinite(a).all():
-        return bool(a.size)
-    sizes = np.linalg.svdvals(wide(a))
-    least = max(1e-8, MARGIN * float(float_limits(node.tensor.dtype).eps))
-    return bool((sizes[..., -1] <= least * sizes[..., 0]).any())

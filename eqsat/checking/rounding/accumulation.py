@@ -7,8 +7,8 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from eqsat.checking.evaluation import ALGORITHMS, wide
-from eqsat.checking.values import float_limits
+from eqsat.checking.arguments.values import float_limits
+from eqsat.checking.rounding.evaluation import ALGORITHMS, wide
 from eqsat.ir.graph import Node
 from eqsat.ir.types import Array, DType, Kind, parts_of
 

@@ -1,0 +1,1 @@
+"""The values on which an instance is tested. Start with `trials.py`."""

@@ -1,0 +1,1 @@
+"""What rounding may do to a value, and where the numerics promise nothing."""
