@@ -24,6 +24,10 @@ class Location:
     column: int
     skipped: int = 0  # of the columns before this one, those that the source's text leaves out
 
+    def __reduce__(self) -> tuple[type[Location], tuple[Source, int, int, int]]:
+        # A dataclass with slots pickles ten times as slowly by itself.
+        return Location, (self.source, self.line, self.column, self.skipped)
+
     def __str__(self) -> str:
         return f"{self.source.name}:{self.line}:{self.column}"
 

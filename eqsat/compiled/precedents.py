@@ -66,11 +66,7 @@ def _rules_behind(report: Report) -> list[Rule]:
     """The rules that it used, and the facts that they may ask for."""
     from eqsat.dsl.defaults import builtin_rules
 
-    return [
-        r
-        for r in builtin_rules()
-        if r.name in report.used or any(d.concluded for d in r.directions)
-    ]
+    return [rule for rule in builtin_rules() if rule.name in report.used or rule._concluded]
 
 
 def _gain(report: Report) -> float:

@@ -1,7 +1,8 @@
-"""The default rules. Those that require fast math are parsed only when one of them is first used.
+"""The default rules, parsed only as programs need them.
 
-A rule's name, place and requirement are read from the first words of its statement, which in these
-files starts a line. A test makes the checks of `read_rules`, which are as slow as parsing.
+A statement of these files starts a line, and its text is skimmed for its name, its requirement and
+the ops of its pattern. The statements of one file that are of one kind, such as its exact facts,
+are parsed together when the first is needed. A test compares all this with `read_rules`.
 """
 
 from __future__ import annotations
@@ -11,25 +12,32 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cache
 from importlib.resources import files
-from typing import Any
+from typing import Any, NamedTuple
 
 from eqsat.cache import cached_value
 from eqsat.dsl.direction import Direction
+from eqsat.dsl.functions import FUNCTIONS
 from eqsat.dsl.properties import Property, declared
 from eqsat.dsl.resolve import resolve
 from eqsat.dsl.rule import Rule
-from eqsat.dsl.syntax.parser import parse_statements
 from eqsat.dsl.syntax.tree import Clause, Declaration, Definition, Expr, Form, Statement
+from eqsat.dsl.terms import NAMEABLE
 from eqsat.errors import Location, Source
 from eqsat.text import decode
 
 _START = re.compile(r"^(?=(?:rule|fact|property|builtin) )", re.MULTILINE)
-_HEADER = re.compile(
-    r"(?:rule|fact) (?P<name>\w+)\b(?:\s+mirrored as (?P<mirror>\w+)\b)?"
-    r"[^:]*\brequires fast_math\b\s*(?P<supersedes>supersedes)?:"
-)
+_NAMES = re.compile(r"(?P<keyword>\w+) (?P<name>\w+)(?:\s+mirrored as (?P<mirror>\w+))?")
+_CLAUSE = re.compile(r"\b(?:if|let|pays)\b")
 _SYNTAX = ("grammar.lark", "parser.py", "mirror.py", "tree.py")
-_PARSER = ("errors.py", *(f"dsl/syntax/{name}" for name in _SYNTAX))
+_PARSER = ("errors.py", "dsl/defaults.py", *(f"dsl/syntax/{name}" for name in _SYNTAX))
+
+
+class _Group(NamedTuple):
+    """Statements that are parsed together."""
+
+    source: Source
+    keyword: str
+    requires_fast_math: bool
 
 
 @cache
@@ -41,14 +49,15 @@ def builtin_sources() -> list[Source]:
 
 @cache
 def builtin_properties() -> Mapping[str, Property]:
-    return declared((each for each in _statements(False) if isinstance(each, Declaration)), True)
+    groups = (_Group(s, "property", False) for s in builtin_sources() if "\nproperty " in s.text)
+    statements = (each for group in groups for each in _statements(group))
+    return declared((each for each in statements if isinstance(each, Declaration)), True)
 
 
 @cache
 def builtin_rules() -> tuple[Rule, ...]:
     """In the order of their files and lines."""
-    rules = [*_resolved(False).values(), *_unparsed()]
-    return tuple(sorted(rules, key=lambda rule: (rule.location.source.name, rule.location.line)))
+    return tuple(rule for source in builtin_sources() for rule in _skimmed(source))
 
 
 def is_builtin(rule: Rule) -> bool:
@@ -62,50 +71,76 @@ def _builtin_set() -> frozenset[Rule]:
 
 @dataclass(frozen=True)
 class _Unparsed(Sequence[Direction]):
+    group: _Group
     name: str
+    length: int
 
     def __getitem__(self, index: Any) -> Any:
-        return _resolved(True)[self.name].directions[index]
+        return _resolved(self.group)[self.name].directions[index]
+
+    def __iter__(self) -> Iterator[Direction]:
+        return iter(_resolved(self.group)[self.name].directions)
 
     def __len__(self) -> int:
-        return len(_resolved(True)[self.name].directions)
+        return self.length
 
 
-def _unparsed() -> Iterator[Rule]:
-    for source in builtin_sources():
-        line = 1
-        for statement in _START.split(source.text):
-            if header := _HEADER.match(statement):
-                for group in filter(header.group, ("name", "mirror")):
-                    name, above = header[group], statement[: header.start(group)].split("\n")
-                    location = Location(source, line + len(above) - 1, len(above[-1]) + 1)
-                    yield Rule(name, location, True, bool(header["supersedes"]), _Unparsed(name))
-            line += statement.count("\n")
+def _skimmed(source: Source) -> Iterator[Rule]:
+    for line, text, group in _pieces(source):
+        if group.keyword == "property" or not (names := _NAMES.match(text)):
+            continue
+        header, _, body = text.partition(":")
+        *left, right = re.split("<?=>", _CLAUSE.split(body, maxsplit=1)[0])
+        patterns = [*left, right] if "<=>" in body or not left else left
+        ops = frozenset.intersection(*map(_ops_named, patterns))
+        concluded = re.findall(r"\bis (\w+)", right)[-1] if group.keyword == "fact" else None
+        for part in filter(names.group, ("name", "mirror")):
+            name, above = names[part], text[: names.start(part)].split("\n")
+            location = Location(source, line + len(above) - 1, len(above[-1]) + 1)
+            directions = _Unparsed(group, name, len(patterns)) if body else ()
+            supersedes = header.rstrip().endswith(" supersedes")
+            yield Rule(
+                name, location, group.requires_fast_math, supersedes, directions, concluded, ops
+            )
+
+
+def _ops_named(pattern: str) -> frozenset[str]:
+    calls = re.findall(r"\b(?!(?:not|and|or)\b)(\w+)\(", pattern)
+    if re.search(r"[^\w\s]\.\.\.|(?:as|:) \w+\.\.\.|\beval\(", pattern):
+        calls = calls[:1]  # the others may be repeated no times, or not be matched at all
+    return frozenset(op for op in calls if op in NAMEABLE and op not in FUNCTIONS)
+
+
+def _pieces(source: Source) -> Iterator[tuple[int, str, _Group]]:
+    """Each statement without its comments, with its first line and its group."""
+    line = 1
+    for text in _START.split(re.sub("#.*", "", source.text)):
+        keyword = text.partition(" ")[0]
+        yield line, text, _Group(source, keyword, "requires fast_math" in text)
+        line += text.count("\n")
 
 
 @cache
-def _resolved(fast_math: bool) -> dict[str, Rule]:
-    definitions = (each for each in _statements(fast_math) if isinstance(each, Definition))
+def _resolved(group: _Group) -> dict[str, Rule]:
+    definitions = (each for each in _statements(group) if isinstance(each, Definition))
     return {each.name.head: resolve(each, builtin_properties()) for each in definitions}
 
 
-@cache
-def _statements(fast_math: bool) -> list[Statement]:
-    """Those with a `_HEADER`, or else all the others."""
+def _statements(group: _Group) -> list[Statement]:
+    def parsed() -> list[Statement]:
+        from eqsat.dsl.syntax.parser import parse_statements
 
-    def parsed(source: Source) -> list[Statement]:
-        kept = (
-            text if bool(_HEADER.match(text)) == fast_math else "\n" * text.count("\n")
-            for text in _START.split(source.text)
-        )
-        return parse_statements(source, "".join(kept))
+        pieces = _pieces(group.source)
+        kept = (text if its == group else "\n" * text.count("\n") for _, text, its in pieces)
+        return parse_statements(group.source, "".join(kept))
 
-    sources = builtin_sources()
     return cached_value(
-        [
-            *(files("eqsat").joinpath(path).read_bytes() for path in (*_PARSER, "dsl/defaults.py")),
-            *(ascii((source.name, source.text, fast_math)).encode() for source in sources),
-        ],
+        [_parser_text(), ascii((*group, group.source.text)).encode()],
         (Clause, Declaration, Definition, Expr, Form, Location, Source),
-        lambda: [statement for source in sources for statement in parsed(source)],
+        parsed,
     )
+
+
+@cache
+def _parser_text() -> bytes:
+    return b"".join(files("eqsat").joinpath(path).read_bytes() for path in _PARSER)

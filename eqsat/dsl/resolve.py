@@ -43,9 +43,9 @@ def resolve(definition: Definition, properties: Mapping[str, Property]) -> Rule:
         raise Error(message, definition.rhs.location)
     clauses = tuple(part for clause in definition.clauses for part in _conjuncts(clause))
     directions = tuple(Direction(*sides, families, clauses) for sides in _sides(definition))
-    return Rule(
-        name.head, name.location, bool(requirement), bool(definition.supersedes), directions
-    )
+    flags = bool(requirement), bool(definition.supersedes)
+    concluded = None if terms else patterns[0].head.name
+    return Rule(name.head, name.location, *flags, directions, concluded)
 
 
 def definition_of(property: Property) -> Rule:

@@ -20,6 +20,9 @@ class Rule:
     requires_fast_math: bool
     supersedes: bool  # subsumes each e-node that it rewrites, hiding it from all rules
     directions: Sequence[Direction]
+    # With these the optimizer passes over a default rule without parsing it.
+    _concluded: str | None = None  # the name of the property, if it is a fact
+    _needed_ops: frozenset[str] = frozenset()  # some of those that every match contains
 
     @property
     def file(self) -> str:

@@ -8,7 +8,7 @@ from collections.abc import Iterable, Iterator, Sequence
 
 from eqsat.dsl.application import Application
 from eqsat.dsl.bindings import NoMatch, Undefined
-from eqsat.dsl.defaults import builtin_properties
+from eqsat.dsl.defaults import builtin_properties, is_builtin
 from eqsat.dsl.direction import arities_up_to
 from eqsat.dsl.properties import Fact, Property, property_named
 from eqsat.dsl.resolve import definition_of
@@ -32,7 +32,8 @@ def assumed_facts(
 
 
 def _own_properties(rules: Iterable[Rule]) -> Iterator[Property]:
-    parts = (part for rule in rules for each in rule.directions for part in each.lhs.walk())
+    own = (rule for rule in rules if not is_builtin(rule))
+    parts = (part for rule in own for each in rule.directions for part in each.lhs.walk())
     return (part.head for part in parts if part.form is Form.FACT and not part.head.is_builtin)
 
 

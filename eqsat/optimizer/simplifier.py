@@ -42,12 +42,7 @@ class _Shape(NamedTuple):
 class Simplifier:
     def __init__(self, rules: Iterable[Rule], answers: Answers) -> None:
         self.applied = Counter[str]()
-        self._directions = [
-            (rule, direction)
-            for rule in sorted(rules, key=lambda rule: rule.name)
-            for direction in rule.directions
-            if _may_simplify(direction)
-        ]
+        self._rules = sorted((r for r in rules if not r._concluded), key=lambda rule: rule.name)
         self._answers = answers
         self._arities: dict[str, set[int]] = {"constant": {0}}
         self._by_root: dict[tuple[str, int], list[tuple[Rule, Rewrite]]] = {}
@@ -114,7 +109,9 @@ class Simplifier:
             self._arities.setdefault(op, set()).add(arity)
         rewrites = [
             (rule, rewrite)
-            for rule, direction in self._directions
+            for rule in self._rules
+            if rule._needed_ops <= self._arities.keys()
+            for direction in filter(_may_simplify, rule.directions)
             for rewrite in direction.rewrites(self._arities)
             if _only_simplifies(rewrite)
         ]
@@ -127,8 +124,6 @@ class Simplifier:
 
 def _may_simplify(direction: Direction) -> bool:
     """Judged from its text, which spares expanding most rules."""
-    if direction.concluded:
-        return False
     left, right = direction.lhs.parts[0], direction.rhs.parts[0]
     is_leaf = right.form in (Form.NAME, Form.VALUE) or right.head == "const"
     return len(direction.lhs.parts) == 1 and (is_leaf or right.head == left.head in VIEWS)

@@ -2,7 +2,8 @@ import subprocess
 import sys
 
 import eqsat
-from eqsat.dsl.defaults import builtin_sources
+from eqsat.dsl.defaults import builtin_properties, builtin_sources
+from eqsat.dsl.resolve import resolve
 from eqsat.dsl.syntax.parser import parse_statements
 from eqsat.dsl.syntax.tree import Definition
 
@@ -17,11 +18,17 @@ def test_the_default_rules_are_those_of_their_files_parsed_whole():
         assert (rule.name, rule.requires_fast_math) == (each.name.head, bool(each.requirement))
         assert rule.supersedes == bool(each.supersedes)
         assert len(rule.directions) == bool(each.lhs.parts) + each.bidirectional
+        assert rule._concluded == resolve(each, builtin_properties())._concluded
+        for direction in rule.directions:
+            assert rule._needed_ops <= direction._named_ops, rule
 
 
-def test_an_exact_build_parses_no_rule_of_fast_math():
+def test_an_exact_build_parses_no_rule_of_fast_math_or_of_ops_that_it_lacks():
     script = """import numpy as np, eqsat
 from eqsat.dsl import defaults
-eqsat.optimize(eqsat.trace(lambda x: (x @ x).T[:2], np.ones((8, 8))))
-assert defaults._statements.cache_info().currsize == 1"""
+parsed, parse = [], defaults._statements
+defaults._statements = lambda group: parsed.append(group) or parse(group)
+eqsat.optimize(eqsat.trace(lambda x: (x @ x).T[:2], np.ones((8, 8))), cache=False)
+assert parsed and not any(group.requires_fast_math for group in parsed)
+assert not any(group.source.name.endswith("convolutions.rules") for group in parsed)"""
     subprocess.run([sys.executable, "-c", script], check=True)

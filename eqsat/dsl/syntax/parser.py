@@ -2,12 +2,12 @@
 
 from __future__ import annotations
 
+from contextvars import ContextVar
 from functools import cache, reduce
 from importlib.resources import files
 from typing import Any
 
-from lark import Lark, Token, v_args
-from lark.visitors import Transformer_NonRecursive
+from lark import Lark, Token, Transformer, v_args
 
 from eqsat.dsl.syntax.mirror import mirror_image
 from eqsat.dsl.syntax.tree import Clause, Declaration, Definition, Expr, Form, Include, Statement
@@ -28,17 +28,22 @@ _HABITS = {
     "@": "a matrix product is written dot(x, y, ([], []), ([1], [0]))",
 }
 
+_source = ContextVar[Source]("source")  # the file that is being parsed
+
 
 def parse_statements(source: Source, excerpt: str | None = None) -> list[Statement]:
     """`excerpt` is the source's text with some statements blanked, to parse in its place."""
+    token = _source.set(source)
     try:
-        tree = run_parser(
+        written = run_parser(
             _parser(), source if excerpt is None else Source(source.name, excerpt), _TERMINAL_NAMES
         )
     except Error as error:
         raise _with_advice(error) from None
+    finally:
+        _source.reset(token)
     statements: list[Statement] = []
-    for each in _TreeBuilder(source).transform(tree):
+    for each in written:
         statements.append(each)
         if isinstance(each, Definition) and each.mirror:
             statements.append(mirror_image(each, each.mirror))
@@ -57,25 +62,22 @@ def _with_advice(error: Error) -> Error:
 
 @cache
 def _parser() -> Lark:
-    return Lark((files(__package__) / "grammar.lark").read_text(encoding="utf-8"), parser="lalr")
+    grammar = (files(__package__) / "grammar.lark").read_text(encoding="utf-8")
+    return Lark(grammar, parser="lalr", transformer=_TreeBuilder())
 
 
 @v_args(inline=True)
-class _TreeBuilder(Transformer_NonRecursive[Token, Any]):
-    """One method for each rule of the grammar."""
-
-    def __init__(self, source: Source) -> None:
-        super().__init__(visit_tokens=False)
-        self._source = source
+class _TreeBuilder(Transformer[Token, Any]):
+    """One method for each rule of the grammar, which the parser calls as it reduces."""
 
     def _expr(self, form: Form, head: Any, token: Token, *parts: Expr) -> Expr:
-        return Expr(form, head, parts, locate(self._source, token))
+        return Expr(form, head, parts, locate(_source.get(), token))
 
     def start(self, *statements: Statement) -> list[Statement]:
         return list(statements)
 
     def include(self, path: Token) -> Include:
-        return Include(path[1:-1], locate(self._source, path))
+        return Include(path[1:-1], locate(_source.get(), path))
 
     def rule(
         self,

@@ -5,7 +5,6 @@ from __future__ import annotations
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import NamedTuple
 
-from eqsat.dsl.properties import Property
 from eqsat.dsl.rewrite import Rewrite
 from eqsat.dsl.rule import Rule
 from eqsat.optimizer.egraph.adjacency import Adjacency
@@ -28,8 +27,8 @@ class Sleepers:
 
     def __init__(self, rules: Sequence[Rule], analysis: Analysis) -> None:
         self._analysis = analysis
-        self._wanted: set[Property] = set()
-        self._directions = [(rule, each) for rule in rules for each in rule.directions]
+        self._wanted: set[str] = set()  # the names of properties
+        self._rules = rules
         self._expanded: set[Rewrite] = set()
         self._asleep: list[Sleeper] = []
         self._arities: Mapping[str, set[int]] = {}
@@ -44,11 +43,11 @@ class Sleepers:
             self._arities = arities
             self._expand(lambda concluded: concluded is None or concluded in self._wanted)
         while True:
-            sleepers, self._asleep, asked = self._asleep, [], set[Property]()
+            sleepers, self._asleep, asked = self._asleep, [], set[str]()
             for sleeper in sleepers:
                 premises = {claim.property for _, claim in sleeper.rewrite.premises}
                 is_in_place = all(map(adjacency.roots, sleeper.pattern.outlines))
-                asked.update(premises if is_in_place else ())
+                asked.update(each.name for each in premises if is_in_place)
                 if is_in_place and premises <= present:
                     yield sleeper
                 else:
@@ -58,9 +57,10 @@ class Sleepers:
             self._wanted |= new
             self._expand(new.__contains__)
 
-    def _expand(self, is_due: Callable[[Property | None], bool]) -> None:
-        for rule, direction in self._directions:
-            for rewrite in direction.rewrites(self._arities) if is_due(direction.concluded) else ():
+    def _expand(self, is_due: Callable[[str | None], bool]) -> None:
+        ops = set(self._arities)
+        for rule in (r for r in self._rules if is_due(r._concluded) and r._needed_ops <= ops):
+            for rewrite in (r for each in rule.directions for r in each.rewrites(self._arities)):
                 if rewrite not in self._expanded and rewrite.may_match(self._arities):
                     self._expanded.add(rewrite)
                     self._asleep.append(

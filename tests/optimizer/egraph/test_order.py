@@ -24,7 +24,11 @@ def test_any_order_of_the_rules_gives_the_same_text(seed, order, nodes):
     module, _ = random_program(seed)
     rules, limits = eqsat.default_rules(), eqsat.Limits(nodes=nodes)
     # Renamed too, so that sorting the rules by name could not pass for independence.
-    shuffled = [replace(rules[old], name=f"rule{new:03}") for new, old in enumerate(order)]
+    # A builtin is known by its name alone.
+    shuffled = [
+        replace(rules[old], name=f"rule{new:03}") if rules[old].directions else rules[old]
+        for new, old in enumerate(order)
+    ]
     assert outcome(module, shuffled, limits) == outcome(module, rules, limits)
 
 
