@@ -27,17 +27,15 @@ class _SingleRewrite(Direction):
         rewrites = map(without_advice, self._direction.rewrites(arities))
         return [each for each in rewrites if each is self._rewrite]
 
-    @property
-    def concluded(self) -> None:
-        """None, so that a fact is derived though no rule asks for it."""
-
 
 def not_firing(rule: Rule, direction: Direction, found: Sequence[Instance]) -> Instance | None:
     """A sampled instance whose right side one step of saturation fails to add, if any."""
     usable = [each for each in found if _has_distinct_roots(each) and _is_news(each)]
     varied = {instance.rewrite: instance for instance in usable}
     for instance in list(varied.values())[:_SAMPLE]:
-        only = replace(rule, directions=(_SingleRewrite(direction, instance.rewrite),))
+        # A fact that names no property is derived though no rule asks for it.
+        single = _SingleRewrite(direction, instance.rewrite)
+        only = replace(rule, directions=(single,), _concluded=None)
         if not _fires(only, instance):
             return instance
     return None
