@@ -24,7 +24,7 @@ def property_id(property: Property) -> int:
 
 class Analysis:
     def __init__(self, egraph: EGraph) -> None:
-        self.arguments: Interner[tuple[Any, ...]] = Interner()
+        self.interned: Interner[Fact] = Interner()  # by property too, since (1,) == (True,)
         self.properties: set[Property] = set()  # those that some e-class has
         self.egraph = egraph
         self._facts: dict[tuple[int, Property, Hashable], tuple[Any, ...]] = {}
@@ -55,7 +55,7 @@ class Analysis:
             self._declare()
         self.properties = {property for _, property, _ in self._facts}
         self._rows = {
-            (property_id(property), self.arguments.id(arguments), eclass)
+            (property_id(property), self.interned.id(Fact(property, arguments)), eclass)
             for (eclass, property, _), arguments in self._facts.items()
         }
         changes = [(row in self._rows, *row) for row in self._rows ^ stored]

@@ -58,7 +58,7 @@ class Matcher(ABC):
     def facts(self, key: Ints) -> Facts:
         """The arguments of the premises, with which a key ends."""
         ids = key[len(key) - len(self.rewrite.premises) :]
-        return tuple([self._analysis.arguments.values[each] for each in ids])
+        return tuple([self._analysis.interned.values[each].arguments for each in ids])
 
     def take_matches(self, answers: Answers) -> None:
         """Keeps those of the search's latest matches to which the rule applies."""
