@@ -13,9 +13,10 @@ from functools import partial
 from typing import NamedTuple
 
 from eqsat.codegen.kernels.gemm.blocking import choose_blocking, stride_within
+from eqsat.codegen.kernels.gemm.symmetry import Squares, is_gram
 from eqsat.codegen.kernels.gemm.tile import Tile, emit_tile
 from eqsat.codegen.llvm.pointers import Pointer
-from eqsat.codegen.llvm.values import Value
+from eqsat.codegen.llvm.values import Value, vector_of
 from eqsat.codegen.machine import CACHE_LINE, GEMM_TILE_ROWS
 from eqsat.codegen.nests.formula import Formula, Load, dot_positions, root_formula
 from eqsat.codegen.nests.frame import Frame, Job, Launch, Point
@@ -58,6 +59,7 @@ class _Gemm:
         self.output = flatten([Index.of(axis) for axis in axes[:3]], shape.sizes[:3])
         self.epilogue = root_formula(job.region, job.kernel, self.output)
         plan = self.plan = choose_blocking(job, self.a, self.b, axes, dtype)
+        self.squares = Squares.of(plan) if is_gram(self.a, self.b, self.m, self.n) else None
         self.width, self.register = plan.panels.width, self.frame.target.lanes(dtype)
 
         # A line of padding keeps rows and panels out of each other's cache sets.
@@ -83,9 +85,15 @@ class _Gemm:
         matrix = frame.counter(rest // plan.row_blocks, self.batch.extent)
         return Point().at(self.batch, matrix), rows, columns
 
+    def _computed(self, strip: Value, columns: Bounds) -> Bounds:
+        return self.squares.computed_panels(strip, columns) if self.squares else columns
+
     def emit(self) -> Launch:
         frame, plan = self.frame, self.plan
         point, rows, columns = self._block(frame)
+        if self.squares:
+            rows = self.squares.computed_strips(rows, columns)
+            columns = self.squares.computed_panels(rows[1] - 1, columns)
         for number in self._each(plan.slabs):
             first = number * plan.slabs.width
             slab = _Slab(number, first, self._width(plan.slabs, number))
@@ -216,7 +224,7 @@ class _Gemm:
             a, a_stride = self._strip_of_a(point, slab, strip)
             within_block = frame.offset(strip) - rows[0]
             c = self.c + within_block * self.strip_stride
-            for panel in self._each(plan.panels, columns):
+            for panel in self._each(plan.panels, self._computed(frame.offset(strip), columns)):
                 number = frame.offset(panel) - columns[0]
                 self._prefetch_b(point, slab.number, within_block, panel)
                 if plan.b_stride is None:
@@ -256,9 +264,24 @@ class _Gemm:
         with frame.loop(first, (first + GEMM_TILE_ROWS).intrinsic("umin", self.m.extent)) as row:
             in_row = point.at(self.m, frame.counter(row, self.m.extent))
             c = frame.scratch.to(self.dtype) + (row - first) * self.c_stride
-            for panel, lanes in self.plan.panels.each(frame, columns):
+            for panel, lanes in self.plan.panels.each(frame, self._computed(strip, columns)):
                 here = in_row.at(self.n, panel * self.width, lanes)
                 product = (c + (frame.offset(panel) - columns[0]) * self.width).load(lanes)
                 (value,) = frame.evaluate(self.epilogue, here, product)
                 frame.store(frame.outputs[0], self.output, here, value)
+        if self.squares:
+            self._mirror(frame, point, strip, self.squares.mirrored_panels(strip, columns))
         return frame.assembly.define(frame, "epilogue")
+
+    def _mirror(self, frame: Frame, point: Point, strip: Value, columns: Bounds) -> None:
+        """Finishes these panels of a strip once more, as columns of a symmetric C."""
+        strips, start = self.plan.strips, columns[0] * self.width
+        top = frame.counter(strip, strips.steps) * GEMM_TILE_ROWS
+        height = (frame.index(self.m.extent) - frame.offset(top)).intrinsic("umin", GEMM_TILE_ROWS)
+        for lanes in sorted({GEMM_TILE_ROWS, _last_width(strips)}):
+            with frame.when(height.equals(lanes)), frame.loop(start, columns[1] * self.width) as j:
+                c = frame.scratch.to(self.dtype) + (j - start)
+                product = vector_of([(c + row * self.c_stride).load() for row in range(lanes)])
+                here = point.at(self.m, frame.counter(j, self.m.extent)).at(self.n, top, lanes)
+                (value,) = frame.evaluate(self.epilogue, here, product)
+                frame.store(frame.outputs[0], self.output, here, value)

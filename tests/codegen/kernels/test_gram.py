@@ -1,0 +1,32 @@
+"""A product of a matrix with its own transpose computes one triangle, and mirrors it."""
+
+import numpy as np
+import pytest
+
+import eqsat
+from eqsat.codegen.kernels.gemm import kernel
+
+# A function, the shapes of its arguments, and whether it is a Gram matrix.
+CASES = {
+    "rows": (lambda x: x @ x.T, [(301, 40)], True),
+    "columns": (lambda x: x.T @ x, [(700, 293)], True),
+    "two_blocks_of_rows": (lambda x: x @ x.T, [(620, 33)], True),
+    "batch": (lambda x: x @ x.mT, [(2, 290, 35)], True),
+    "view": (lambda x: x[1:, ::2] @ x[1:, ::2].T, [(300, 80)], True),
+    "uneven_epilogue": (lambda x, c, v: (x @ x.T + c) * v, [(295, 64), (295, 295), (295,)], True),
+    "other_rows": (lambda x: x[1:] @ x[:-1].T, [(301, 40)], False),
+    "square": (lambda x: x @ x, [(290, 290)], False),
+}
+
+
+@pytest.mark.parametrize("name", CASES)
+@pytest.mark.parametrize(("dtype", "threads"), [(np.float64, 1), (np.float32, 3)])
+def test_gives_the_whole_product(name, dtype, threads, monkeypatch):
+    function, shapes, is_gram = CASES[name]
+    mirrors, mirror = [], kernel._Gemm._mirror
+    monkeypatch.setattr(kernel._Gemm, "_mirror", lambda *xs: mirrors.append(mirror(*xs)))
+    generator = np.random.default_rng(0)
+    arguments = [generator.integers(-4, 5, shape).astype(dtype) for shape in shapes]
+    program = eqsat.compile(eqsat.trace(function, *arguments), threads=threads, cache=False)
+    np.testing.assert_array_equal(program(*arguments), function(*arguments))
+    assert bool(mirrors) == is_gram
