@@ -52,6 +52,11 @@ def _reverse(draft: OpDraft) -> list[TensorType]:
 
 def _reshape(draft: OpDraft) -> list[TensorType]:
     choices, shape = draft.choices, list(draft.attribute("shape", draft.result.shape))
+    if len(shape) > 1 and not draft.known[0] and choices.once_in(5):  # a matrix of blocks
+        parts = [choices.one_of([n for n in (2, 3, 1) if whole % n == 0]) for whole in shape[-2:]]
+        return draft.shaped(
+            (*shape[:-2], parts[0], shape[-2] // parts[0], parts[1], shape[-1] // parts[1])
+        )
     for _ in range(choices.one_of([0, 1, 1, 1, 2, 3])):
         at = choices.below(len(shape) + 1)
         match choices.below(5):

@@ -9,7 +9,16 @@ import math
 from collections.abc import Callable
 from typing import Any
 
-from eqsat.dsl.functions import constants, indices, labels, lists, matrices, shapes, sparsity
+from eqsat.dsl.functions import (
+    blocks,
+    constants,
+    indices,
+    labels,
+    lists,
+    matrices,
+    shapes,
+    sparsity,
+)
 from eqsat.dsl.functions.constants import splat
 from eqsat.dsl.functions.operators import OPERATORS, truth
 from eqsat.ir.types import DType
@@ -31,4 +40,5 @@ FUNCTIONS: dict[str, Callable[..., Any]] = {
     **indices.FUNCTIONS,
     **matrices.FUNCTIONS,
     **sparsity.FUNCTIONS,
+    **blocks.FUNCTIONS,
 }

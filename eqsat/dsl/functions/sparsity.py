@@ -11,8 +11,9 @@ from typing import Any
 
 import numpy as np
 
+from eqsat.dsl.functions.shapes import Tensor, shape_of
 from eqsat.ir.literal import Literal
-from eqsat.ir.types import Array, DType, TensorType
+from eqsat.ir.types import Array, DType, Ints, TensorType
 
 
 def _indices(table: Array) -> Literal:
@@ -70,6 +71,32 @@ def _triangle_of_ones(c: Literal, axis: int) -> tuple[Any, ...]:
     return found if np.array_equal(lines, mask) else ()
 
 
+def _running_sums(
+    y: Tensor, axis: int, rows: int, is_forward: bool, direction: str, k: int
+) -> tuple[Ints, ...]:
+    """For each row i, the sum of y over the j where j - i, or else i - j, compares with k.
+
+    Gives the low and high padding of y; the window, low and high padding of a running sum; and the
+    start and limit of the rows within that. Empty if all rows would be equal.
+    """
+    shape = shape_of(y)
+    length, k = shape[axis], k + {"LT": -1, "GT": 1}.get(direction, 0)
+    is_prefix, shift = (direction in ("LT", "LE")) == is_forward, k if is_forward else -k
+    if not (-rows < shift < length and rows and length):
+        return ()
+    low = min(0, shift) if is_prefix else shift
+    high = rows + shift if is_prefix else max(length, rows + shift)
+    margin, zeros = high - low - 1, (0,) * len(shape)
+
+    def along(value: int, others: Ints = zeros) -> Ints:
+        return (*others[:axis], value, *others[axis + 1 :])
+
+    padding = along(-low), along(high - length)
+    window = along(margin + 1, (1,) * len(shape))
+    margins = (along(margin), zeros) if is_prefix else (zeros, along(margin))
+    return *padding, window, *margins, along(shift - low), along(shift - low + rows, shape)
+
+
 def _is_iota(c: Literal) -> bool:
     return c.type.rank == 1 and not c.is_splat and np.array_equal(c.data, np.arange(c.type.size))
 
@@ -81,5 +108,7 @@ FUNCTIONS: dict[str, Callable[..., Any]] = {
     "nonzero_positions": lambda c, axis: _indices(_nonzero_positions(c, axis)),
     "nonzero_values": _nonzero_values,
     "triangle_of_ones": _triangle_of_ones,
+    "running_sums": _running_sums,
+    "is_zero": lambda c: c.is_splat and not any(c.data.tobytes()),
     "is_iota": _is_iota,
 }

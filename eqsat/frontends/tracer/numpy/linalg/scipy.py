@@ -220,3 +220,17 @@ def _pinv(a: Any, *, atol: Any = None, rtol: Any = None) -> Any:
     rtol = max(np.shape(a)[-2:]) * np.finfo(values.dtype).eps if rtol is None else rtol
     cutoff = (0.0 if atol is None else atol) + rtol * values.max(-1, keepdims=True, initial=0)
     return pseudoinverse(u, values, vh, cutoff)
+
+
+@_implements("block_diag")
+def _block_diag(*arrs: Any) -> Any:
+    """As rows of padded blocks, the form that the rules on block-diagonal matrices know."""
+    blocks = [np.atleast_2d(traced(x)) for x in arrs]
+    batch = np.broadcast_shapes(*(x.shape[:-2] for x in blocks))
+    dtype, width = np.result_type(*(x.dtype for x in blocks)), sum(x.shape[-1] for x in blocks)
+    rows, left = [], 0
+    for x in blocks:
+        margins = [(0, 0)] * (len(batch) + 1) + [(left, width - left - x.shape[-1])]
+        rows.append(np.pad(np.broadcast_to(x.astype(dtype), batch + x.shape[-2:]), margins))
+        left += x.shape[-1]
+    return np.concatenate(rows, -2)
