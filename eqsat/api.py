@@ -170,20 +170,22 @@ def compile(
     limits: Limits | None = None,
     cache: bool = True,
     assume: Assume | None = None,
+    check_bounds: bool = False,
 ) -> Program:
     """Compile a module, a file, its bytes, an `onnx.ModelProto` or a NumPy function.
 
     The result takes NumPy arrays, by position or by name, and returns one array for one result
     and else a tuple. With `out=` it fills the given arrays. Each call binds the sizes that are
     open. `threads` defaults to `EQSAT_THREADS`, or else to the number of cores that this process
-    may use. The last six options are those of `optimize`.
+    may use. With `check_bounds`, a call raises an error for an index out of range. The other
+    options are those of `optimize`.
     """
     from eqsat.compiled.program import FixedProgram, Program, of_document, of_function
     from eqsat.ir.module import Module
 
-    _expect_flags(optimize=optimize)
+    _expect_flags(optimize=optimize, check_bounds=check_bounds)
     options = _options(rules, cost, extractor, fast_math, limits, cache, assume)
-    options = replace(options, optimize=optimize, threads=threads)
+    options = replace(options, optimize=optimize, threads=threads, check_bounds=check_bounds)
     if isinstance(module, Module):
         return FixedProgram.of(module, options)
     if callable(module) and not isinstance(module, Program):
@@ -220,14 +222,18 @@ def jit(
     limits: Limits | None = None,
     cache: bool = True,
     assume: Assume | None = None,
+    check_bounds: bool = False,
 ) -> Callable[..., Any]:
     """Like `jax.jit`, but optimized by eqsat, and run as native code or by `backend="xla"`.
 
-    Without a function, it returns a decorator. The last six options are those of `optimize`;
+    Without a function, it returns a decorator. The options from `rules` on are those of `compile`;
     `cost` defaults to `cpu` for native code, and to `portable` for XLA.
     """
     if backend not in ("native", "xla"):
         raise Error(f"unknown backend {backend!r}; choose 'native' or 'xla'")
+    _expect_flags(check_bounds=check_bounds)
+    if check_bounds and backend == "xla":
+        raise Error("check_bounds needs backend='native'; for XLA, see jax.experimental.checkify")
     if importlib.util.find_spec("jax") is None:
         raise Error("eqsat.jit needs JAX: pip install 'eqsat[jax]'; for NumPy, see eqsat.trace")
     from eqsat.compiled.stages import built, optimized
@@ -243,7 +249,8 @@ def jit(
     def native(module: Module, stated: Stated) -> Executable:
         """Unlike a program, an executable holds no weight twice."""
         with caching(cache):
-            return Executable(built(module, replace(options, assume=stated)).binary)
+            build = built(module, replace(options, assume=stated, check_bounds=check_bounds))
+            return Executable(build.binary, build.checks_bounds)
 
     def decorate(function: Callable[..., Any]) -> Callable[..., Any]:
         _expect_functions(function)

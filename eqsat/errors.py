@@ -63,6 +63,10 @@ class TooLarge(Error):
     """Beyond one of eqsat's limits."""
 
 
+class IndexOutOfRange(Error, IndexError):
+    """Raised by a program that checks its bounds."""
+
+
 def suggest(name: str, known: Iterable[str]) -> str:
     """A clause that offers the nearest known name, or nothing. A mapping says what to offer."""
     close = difflib.get_close_matches(name[:100], sorted(known), cutoff=0.75)

@@ -54,6 +54,8 @@ COMMAND_LINES = [
     f"opt p {OPTIMIZATION} {OUTPUT} --report --dump-egraph g.json",
     f"run p x.npy y.npz {OPTIMIZATION} {OUTPUT} --report --seed 1 --check --time --threads 1",
     "run p --no-optimize --profile --emit llvm --emit asm",
+    "run p --check-bounds",
+    "compile p -o out --check-bounds",
     f"compile p {OPTIMIZATION} {OUTPUT} --report --threads 1 --no-optimize --no-cache",
     "run --compiled p x.npy --no-cache",
     "opt p --no-cache",

@@ -3,11 +3,11 @@
 from __future__ import annotations
 
 from argparse import Namespace
+from dataclasses import replace
 from typing import TYPE_CHECKING
 
-from eqsat import api
+from eqsat.cli.building import add_build_options, backend_options, built_program
 from eqsat.cli.files import note
-from eqsat.cli.optimization import add_optimization_options, optimized
 from eqsat.cli.options import Commands, add_threads_option, command
 from eqsat.cli.program import add_program_options, chosen_sizes, open_program
 from eqsat.cli.saturation import changed_rules, chosen_facts, chosen_limits
@@ -24,8 +24,7 @@ def add_command(commands: Commands) -> None:
     add = parser.add_argument
     add("-o", "--output", metavar="FILE", required=True, help="for eqsat run --compiled")
     add_threads_option(parser)
-    add("--no-optimize", action="store_true", help="compile the program as it is")
-    add_optimization_options(parser, cost="cpu")
+    add_build_options(parser)
 
 
 def _compile(options: Namespace) -> None:
@@ -37,28 +36,23 @@ def _compile(options: Namespace) -> None:
 
 
 def _program(options: Namespace) -> Program:
-    from eqsat.compiled.options import Options
     from eqsat.compiled.program import specializing
     from eqsat.compiled.templates import DocumentTemplate
     from eqsat.ir.module import Module
-    from eqsat.ir.ops.opaque import check_runnable
     from eqsat.ir.stated import stated_facts
 
     sizes, document = chosen_sizes(options), open_program(options)
     if isinstance(found := document.module_or_interface(sizes), Module):
-        check_runnable(found.entry.body)
-        module = found if options.no_optimize else optimized(found, options).module
-        return api.compile(module, optimize=False, threads=options.threads)
+        return built_program(found, options)
     names = ", ".join(port.name for port in found.inputs if port.is_open)
     note(f"note: the sizes of {names} are open, so the program is built when it is called")
-    later = Options(
-        optimize=not options.no_optimize,
+    later = replace(
+        backend_options(options),
         rules=changed_rules(options),
         cost=options.cost,
         extractor=options.extractor,
         fast_math=options.fast_math,
         limits=chosen_limits(options),
         assume=stated_facts(chosen_facts(options)),
-        threads=options.threads,
     )
     return specializing(DocumentTemplate(document, found), later)

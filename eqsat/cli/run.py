@@ -5,12 +5,13 @@ from __future__ import annotations
 import timeit
 from argparse import Namespace
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 from functools import cache, partial
 from typing import TYPE_CHECKING, Any
 
 from eqsat import api
+from eqsat.cli.building import add_build_options, body_to_compile, built_program
 from eqsat.cli.files import note, write_output
-from eqsat.cli.optimization import add_optimization_options, optimized
 from eqsat.cli.options import Commands, add_threads_option, at_least, command
 from eqsat.cli.program import add_program_options, read_program
 from eqsat.errors import Error
@@ -38,10 +39,9 @@ def add_command(commands: Commands) -> None:
     add("--time", action="store_true", help="measure the time of a call")
     add_threads_option(parser)
     add("--compiled", action="store_true", help="the program is a saved one, which you trust")
-    add("--no-optimize", action="store_true", help="compile the program as it is")
     add("--profile", action="store_true", help="measure the time of each kernel")
     add("--emit", choices=["llvm", "asm"], help="print the generated code, and do not run it")
-    add_optimization_options(parser, cost="cpu")
+    add_build_options(parser)
 
 
 def _run(options: Namespace) -> None:
@@ -57,15 +57,14 @@ def _run_source(options: Namespace, given: Callable[[], list[Array]]) -> None:
     module = read_program(options)
     check_runnable(module.entry.body)
     if options.emit:
-        _emit(_program(module, options).entry.body, options)
+        _emit(body_to_compile(module, options), options)
         return
     body = module.entry.body
     arguments = _arguments(body.parameters, len(body.results), given, options)
-    program = _program(module, options)
-    function = api.compile(program, optimize=False, threads=options.threads)
-    _call(function, arguments, lambda: module, options)
+    program = built_program(module, options)
+    _call(program, arguments, lambda: module, options)
     if options.profile:
-        _profile(program.entry.body, arguments, options)
+        _profile(program.build.body(), arguments, options)
 
 
 def _run_saved(options: Namespace, given: Callable[[], list[Array]]) -> None:
@@ -79,8 +78,13 @@ def _run_saved(options: Namespace, given: Callable[[], list[Array]]) -> None:
     if options.emit:
         _emit(body(), options)
         return
-    arguments = _arguments(binary.parameters, len(binary.results), given, options)
-    _call(program, arguments, lambda: Module((Function("main", body()),)), options)
+    results = len(program.build.results)  # a fault may follow them
+
+    def reference() -> Module:
+        return Module((Function("main", replace(body(), results=body().results[:results])),))
+
+    arguments = _arguments(binary.parameters, results, given, options)
+    _call(program, arguments, reference, options)
     if options.profile:
         _profile(body(), arguments, options)
 
@@ -127,10 +131,6 @@ def _call(
             write_output(None, f"result {number}: {type}\n{np.array2string(result)}\n".encode())
     if options.time:
         note(f"time: {_time(lambda: function(*arguments))}")
-
-
-def _program(module: Module, options: Namespace) -> Module:
-    return module if options.no_optimize else optimized(module, options).module
 
 
 def _emit(body: Region, options: Namespace) -> None:

@@ -7,7 +7,7 @@ from collections.abc import Callable
 
 import numpy as np
 
-from eqsat.cli.optimization import add_optimization_options
+from eqsat.cli.building import add_build_options
 from eqsat.cli.program import chosen_sizes
 from eqsat.compiled.program import FixedProgram, OpenProgram, restored
 from eqsat.errors import Error
@@ -32,8 +32,8 @@ def saved_program(options: Namespace, given: Callable[[], list[Array]]) -> Fixed
 
 
 def _refuse_build_options(options: Namespace) -> None:
-    add_optimization_options(parser := ArgumentParser(), cost="cpu")
-    for name, default in {**vars(parser.parse_args([])), "no_optimize": False}.items():
+    add_build_options(parser := ArgumentParser())
+    for name, default in vars(parser.parse_args([])).items():
         if getattr(options, name) != default:
             flag = name.replace("_", "-")
             raise Error(f"--{flag} has no effect on a compiled program; give it to eqsat compile")

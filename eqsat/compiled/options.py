@@ -29,6 +29,7 @@ class Options:
     assume: Stated = ()
     threads: int | None = None
     cache: bool = True
+    check_bounds: bool = False  # changes the program before it is optimized, and so every key
 
     @property
     def is_reproducible(self) -> bool:

@@ -21,6 +21,7 @@ from eqsat.compiled.templates import Call, DocumentTemplate, FunctionTemplate, T
 from eqsat.errors import Error
 from eqsat.files import replacing
 from eqsat.frontends.tracer.names import signature_of
+from eqsat.ir.graph import Region
 from eqsat.ir.module import Module
 from eqsat.ir.ports import Interface, Port, ports_of
 from eqsat.ir.sizes import Sizes
@@ -68,14 +69,16 @@ class Program(ABC):
 class FixedProgram(Executable, Program):
     def __init__(self, build: Build, interface: Interface, options: Options) -> None:
         with caching(options.cache):  # the runtime's own code is compiled on first use
-            super().__init__(build.binary)
+            super().__init__(build.binary, build.checks_bounds)
         self.build = build
         self.inputs, self.outputs = interface
         self._options = Options(threads=options.threads, cache=options.cache)
 
     @staticmethod
-    def of(module: Module, options: Options) -> FixedProgram:
-        build, entry = built(module, options), module.entry
+    def of(
+        module: Module, options: Options, optimize: Callable[[Module], Region] | None = None
+    ) -> FixedProgram:
+        build, entry = built(module, options, optimize), module.entry
         return FixedProgram(
             build, _interface(build, entry.input_names, entry.output_names), options
         )
@@ -191,9 +194,9 @@ def unpickled(data: bytes, function: bytes | None) -> Program:
 def _interface(
     build: Build, inputs: tuple[str, ...] = (), outputs: tuple[str, ...] = ()
 ) -> Interface:
-    binary = build.binary
+    parameters = build.binary.parameters
     return Interface(
-        ports_of(binary.parameters, inputs, "arg"), ports_of(binary.results, outputs, "result")
+        ports_of(parameters, inputs, "arg"), ports_of(build.results, outputs, "result")
     )
 
 

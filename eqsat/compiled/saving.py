@@ -106,7 +106,13 @@ def _encoded_build(key: Hashable, build: Build, encoder: Encoder) -> dict[str, A
     if _calls_python(body := build.body()):
         raise Error("a program with a Python callback cannot be saved or pickled")
     program, code = encoder.apart(body), encoder.apart(build.binary)
-    return {"key": key, "program": program, "threads": build.threads, "code": code}
+    return {
+        "key": key,
+        "program": program,
+        "threads": build.threads,
+        "code": code,
+        "checks_bounds": build.checks_bounds,
+    }
 
 
 def _calls_python(region: Region) -> bool:
@@ -120,10 +126,11 @@ def _build(archive: Archive, encoded: dict[str, Any], options: Options) -> Build
             return Decoder(archive).apart(encoded[part])
 
     body, threads = cache(partial(decoded, "program")), thread_count(options.threads)
+    checks_bounds = encoded.get("checks_bounds", False)
     if archive.manifest.get("maker") == _maker() and encoded.get("threads") == threads:
-        return Build(decoded("code"), threads, body)
+        return Build(decoded("code"), threads, body, checks_bounds)
     with caching(options.cache):
-        return compiled(body(), threads)
+        return replace(compiled(body(), threads), checks_bounds=checks_bounds)
 
 
 def _encoded_template(
@@ -174,6 +181,7 @@ def _encoded_options(options: Options) -> dict[str, Any]:
     return {
         "optimize": bool(options.optimize),
         "fast_math": bool(options.fast_math),
+        "check_bounds": bool(options.check_bounds),
         "cost": options.cost if _is_builtin(options.cost) else "cpu",
         "extractor": options.extractor,
         "assume": options.assume,
@@ -188,6 +196,7 @@ def _is_builtin(cost: object) -> bool:
 
 def _with_optimizer_options(options: Options, encoded: dict[str, Any]) -> Options:
     plain = {name: encoded[name] for name in ("optimize", "fast_math", "cost", "extractor")}
+    plain["check_bounds"] = encoded.get("check_bounds", False)
     rules = None if encoded["rules"] is None else _SavedRules(encoded["rules"])
     assume = tuple(map(tuple, encoded.get("assume", ())))
     return replace(options, assume=assume, limits=Limits(**encoded["limits"]), rules=rules, **plain)

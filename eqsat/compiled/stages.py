@@ -9,9 +9,11 @@ from typing import TYPE_CHECKING, TypeVar
 
 from eqsat.cache import cached_stage, caching
 from eqsat.compiled.options import Options
+from eqsat.ir.function import Function
 from eqsat.ir.graph import Region
 from eqsat.ir.module import Module
 from eqsat.ir.stated import by_position
+from eqsat.ir.types import TensorType
 from eqsat.runtime.binary import Binary
 
 if TYPE_CHECKING:
@@ -30,6 +32,11 @@ class Build:
     binary: Binary
     threads: int  # that it was built for
     body: Callable[[], Region]  # a saved one is decoded only on demand
+    checks_bounds: bool = False  # whether the last result of both is a fault
+
+    @property
+    def results(self) -> tuple[TensorType, ...]:
+        return self.binary.results[:-1] if self.checks_bounds else self.binary.results
 
 
 def built(
@@ -42,11 +49,28 @@ def built(
     entry, threads = module.entry, thread_count(options.threads)
     check_runnable(entry.body)
     with caching(options.cache):
-        if not options.optimize:
-            return compiled(entry.body, threads)
-        alone = replace(module, functions=(entry,))
+        body, checks_bounds = to_compile(module, options, optimize)
+        return replace(compiled(body, threads), checks_bounds=checks_bounds)
+
+
+def to_compile(
+    module: Module, options: Options, optimize: Callable[[Module], Region] | None = None
+) -> tuple[Region, bool]:
+    """The entry function's body as the backend gets it, and whether that checks its bounds."""
+    checked = _with_checks(module.entry) if options.check_bounds else None
+    alone = replace(module, functions=(checked or module.entry,))
+    body = alone.entry.body
+    if options.optimize:
         body = optimize(alone) if optimize else optimized(alone, options).module.entry.body
-        return compiled(body, threads)
+    return body, checked is not None
+
+
+def _with_checks(function: Function) -> Function | None:
+    from eqsat.compiled.bounds.checks import with_bounds_checks
+
+    if (body := with_bounds_checks(function.body)) is None:
+        return None
+    return replace(function, body=body, result_attributes=(), tupled_results=())
 
 
 def optimized(module: Module, options: Options) -> Result:

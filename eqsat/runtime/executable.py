@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from itertools import zip_longest
 from typing import Any
 
 import numpy as np
@@ -14,6 +15,7 @@ from eqsat.ir.types import Array, DType, TensorType
 from eqsat.runtime import jit
 from eqsat.runtime.binary import PARALLEL_FOR, Binary
 from eqsat.runtime.call import NativeFunction, python_gateways
+from eqsat.runtime.faults import raise_fault
 from eqsat.runtime.lapack import lapack_symbols
 from eqsat.runtime.memory import aligned_bytes, physical_memory
 from eqsat.runtime.pool import shared_pool
@@ -24,7 +26,8 @@ _MOST_COMPARED_OUTPUTS = 8  # with each other array; beyond that, sorting them i
 class Executable:
     """A compiled program as a thread-safe function. It writes to no argument outside `out`."""
 
-    def __init__(self, binary: Binary) -> None:
+    def __init__(self, binary: Binary, checks_bounds: bool = False) -> None:
+        """If it `checks_bounds`, the binary's last result is a fault, which callers do not see."""
         self._threads = binary.threads
         self._pool = shared_pool() if binary.threads > 1 else None
         imports = {PARALLEL_FOR: self._pool.parallel_for} if self._pool else {}
@@ -32,8 +35,9 @@ class Executable:
         imports |= python_gateways()
         self._library = jit.load(binary.objects, [binary.entry], imports)
         self._parameters = binary.parameters
-        self._results = binary.results
-        self._blanks = [(type.shape, type.dtype.numpy) for type in self._results]
+        self._results = binary.results[:-1] if checks_bounds else binary.results
+        self._checks_bounds = checks_bounds
+        self._blanks = [(type.shape, type.dtype.numpy) for type in binary.results]
         self._arena_bytes = binary.arena_bytes
         self._idle_arenas: list[Array] = []
 
@@ -44,7 +48,7 @@ class Executable:
         self._native = NativeFunction(
             self._library[binary.entry],
             [self._pool.address if self._pool else 0, *fixed],
-            [TensorType((binary.arena_bytes,), DType.ui8), *self._parameters, *self._results],
+            [TensorType((binary.arena_bytes,), DType.ui8), *self._parameters, *binary.results],
             binary.is_long,
         )
 
@@ -76,7 +80,7 @@ class Executable:
         try:
             arena = self._take_arena()
             if given:
-                pairs = zip(given, self._blanks, strict=True)
+                pairs = zip_longest(given, self._blanks)
                 results = [np.empty(*blank) if x is None else x for x, blank in pairs]
             else:
                 results = [np.empty(shape, dtype) for shape, dtype in self._blanks]
@@ -94,6 +98,8 @@ class Executable:
                 assert ran
         finally:
             self._idle_arenas.append(arena)
+        if self._checks_bounds:
+            raise_fault(results.pop())
         return results
 
     def _needed(self) -> int:

@@ -6,6 +6,8 @@ import numpy as np
 import pytest
 from dense_layer import MLIR, feeds, layer, onnx_model
 
+from eqsat import trace
+
 
 def test_a_compiled_program_runs_as_its_source_does(eqsat):
     assert eqsat("compile p.mlir -o p.eqsat --threads 1") == (0, "", "")
@@ -49,3 +51,15 @@ def test_mistakes_are_explained(eqsat, line, message):
 def test_a_command_fills_the_cache_unless_told_not_to(eqsat, command, build_cache):
     assert eqsat(f"{command} p.mlir --no-cache")[0] == 0 and not build_cache.exists()
     assert eqsat(f"{command} p.mlir")[0] == 0 and any(build_cache.iterdir())
+
+
+def test_check_bounds_holds_when_running_and_in_a_saved_program(eqsat):
+    Path("rows.mlir").write_text(str(trace(lambda x, i: x[i], np.ones(3), np.array([0]))))
+    np.savez("good.npz", np.ones(3), np.array([-3]))
+    np.savez("bad.npz", np.ones(3), np.array([3]))
+    assert eqsat("compile rows.mlir -o rows.eqsat --check-bounds")[0] == 0
+    for run in ("run rows.mlir {} --check-bounds", "run --compiled rows.eqsat {}"):
+        assert eqsat(run.format("good.npz --check -o y.npy"))[0] == 0
+        status, _, errors = eqsat(run.format("bad.npz"))
+        assert status == 1 and "index 3 is out of range [-3, 2]" in errors
+    assert "give it to eqsat compile" in eqsat("run --compiled rows.eqsat --check-bounds")[2]
