@@ -3,6 +3,14 @@
 from __future__ import annotations
 
 from eqsat.ir.graph import Node, Region
+from eqsat.ir.ops import COMMUTATIVE
+
+
+def expression_key(node: Node) -> Node:
+    """Equal for nodes that compute the same, such as `x * y` and `y * x`."""
+    if node.op in COMMUTATIVE and node.operands[0] > node.operands[1]:
+        return Node(node.op, node.operands[::-1], node.attrs, node.type)
+    return node
 
 
 def without_redundancy(region: Region) -> Region:
@@ -16,7 +24,9 @@ def without_redundancy(region: Region) -> Region:
             operands = tuple([renumbered[operand] for operand in node.operands])
             is_in_place = operands == node.operands
             moved = node if is_in_place else Node(node.op, operands, node.attrs, node.type)
-            position = len(nodes) if node.has_effects else positions.setdefault(moved, len(nodes))
+            position = len(nodes)
+            if not node.has_effects:
+                position = positions.setdefault(expression_key(moved), position)
             renumbered[value] = position
             if position == len(nodes):
                 nodes.append(moved)

@@ -22,7 +22,7 @@ from eqsat.dsl.terms import NAMEABLE
 from eqsat.ir.builder import Builder
 from eqsat.ir.graph import Node, Region
 from eqsat.ir.ops import VIEWS
-from eqsat.ir.redundancy import without_redundancy
+from eqsat.ir.redundancy import expression_key, without_redundancy
 from eqsat.ir.rewriter import map_nodes
 from eqsat.ir.types import Ints, TensorType
 from eqsat.optimizer.answers import Answers
@@ -56,13 +56,13 @@ class Simplifier:
         def add(node: Node) -> int:
             if node.has_effects:
                 return builder.copy(node, node.operands)
-            if (value := numbered.get(node)) is None:
+            if (value := numbered.get(key := expression_key(node))) is None:
                 better = self._rewritten(builder.nodes, node)
                 if better is None:
                     value = builder.copy(node, node.operands)
                 else:
                     value = better if isinstance(better, int) else add(better)
-                numbered[node] = value
+                numbered[key] = value
             return value
 
         def moved(_: int, node: Node, operands: Ints) -> int:

@@ -7,7 +7,7 @@ Saturation records no proofs. It is deterministic, so this replays it and mirror
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import replace
 from functools import partial
 
@@ -69,7 +69,7 @@ class _Recorder:
             )
         return [terms[result] for result in region.results]
 
-    def match(self, premises: Premises, head: Hashable, operands: Ints) -> int:
+    def match(self, premises: Premises, head: Operation, operands: Ints) -> int:
         """Adds a term that is congruent to an e-node, and notes that congruence as a premise."""
         enode, term = self.proofs.lookup(head, operands), self.proofs.add(head, operands)
         assert enode is not None
@@ -139,6 +139,7 @@ class _Recorder:
         )
         for term, eclass, entry in entries:
             if not isinstance(term, Variable):
+                assert isinstance(entry, Operation)
                 operands = [stack.pop() for _ in operands_of(term)]
                 bound[eclass] = self.match(premises, entry, tuple(reversed(operands)))
             stack.append(bound[eclass])

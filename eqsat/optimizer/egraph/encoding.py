@@ -17,7 +17,7 @@ from typing import Generic, TypeAlias, TypeVar
 
 from eqsat.dsl.terms import NAMEABLE
 from eqsat.ir.graph import Attrs, Node, Region
-from eqsat.ir.ops import OPS
+from eqsat.ir.ops import COMMUTATIVE, OPS
 from eqsat.ir.snapshot import Snapshot
 from eqsat.ir.types import Ints, Type
 from eqsat.optimizer.egraph.engine import Engine
@@ -70,6 +70,7 @@ class EGraph:
         self.hidden: set[ENode] = set()  # subsumed, so that no rule matches them
         self.handles: dict[Hashable, int] = {}  # by egglog's own id of an e-class
         self._canonical = list(range(len(self._nodes)))
+        self._type_ids = [self.types.id(node.type) for node in self._nodes]  # by handle
         self._changes: defaultdict[int, list[Ints]] = defaultdict(list)  # by relation
         self._arities: set[int] = set()
         self._relations: set[int] = set()
@@ -80,7 +81,7 @@ class EGraph:
         )
         self._on_change(_UNION, 1, "(union (Id e) (Id x0))")
         for value, node in enumerate(self._nodes):
-            self.add(self._encoded(value, node), self.types.id(node.type), value)
+            self.add(self._encoded(value, node), self._type_ids[value], value)
         self.commit()
 
     def _encoded(self, value: int, node: Node) -> ENode:
@@ -92,6 +93,9 @@ class EGraph:
         """The least handle of its e-class."""
         return self._canonical[handle]
 
+    def type_of(self, handle: int) -> Type:
+        return self.types.values[self._type_ids[handle]]
+
     def canonical(self, node: ENode) -> ENode:
         return node[0], node[1], tuple([self._canonical[operand] for operand in node[2]])
 
@@ -99,6 +103,7 @@ class EGraph:
         """Adds an e-node to `eclass`, or else to a new e-class, and gives that."""
         if eclass is None:
             self._canonical.append(eclass := len(self._canonical))
+            self._type_ids.append(type)
         self.enodes[node] = eclass
         self.constructor(len(node[2]))
         self._queue(_ADD, eclass, node, type)
@@ -124,7 +129,16 @@ class EGraph:
             facts = [f"(= e ({self.constructor(0)} {_CONSTANT} c))", f"(= e {node})"]
             facts += (f"(!= op {OP_IDS[op]})" for op in NEVER_HIDDEN)
             self.rule(facts, [f"(subsume {node})"], "upkeep")
+            if arity == 2:
+                self._merge_commuted()
         return name
+
+    def _merge_commuted(self) -> None:
+        """`x * y` and `y * x` are congruent. Where only one of them exists, nothing is added."""
+        rows = (f"(commutes {OP_IDS[op]})" for op in sorted(COMMUTATIVE))
+        self.engine.run(f"(relation commutes (i64)) {words(rows)}")
+        facts = "(commutes op)", "(= e (N2 op a x y))", "(= f (N2 op a y x))", "(!= e f)"
+        self.rule(facts, ["(union e f)"], "upkeep")
 
     def rule(self, facts: Iterable[str], actions: Iterable[str], ruleset: str) -> None:
         self.engine.run(f"(rule ({words(facts)}) ({words(actions)}) :ruleset {ruleset})")
@@ -153,7 +167,7 @@ class EGraph:
         for width, rows in self._changes.items():
             self.engine.insert(f"change{width}", rows)
         self._changes.clear()
-        self.engine.run("(run change 1) (run upkeep 1)")
+        self.engine.run("(run change 1) (run-schedule (saturate upkeep))")
         self._read_back()
 
     def _read_back(self) -> None:

@@ -17,7 +17,7 @@ from typing import NamedTuple
 import numpy as np
 
 from eqsat.dsl.rewrite import Rewrite, Term, Variable, operands_of
-from eqsat.ir.types import Array
+from eqsat.ir.types import Array, DType
 from eqsat.optimizer.egraph.encoding import OP_NAMES, EGraph, Interner
 
 _MOST_COUNTED = 2.0**30  # keeps every sum exact, and so the same in any order
@@ -28,12 +28,15 @@ class Outline(NamedTuple):
 
     ops: frozenset[str]
     operands: tuple[Outline | None, ...]
+    dtypes: tuple[frozenset[DType] | None, ...]  # that it asks of each operand, and of the result
 
     @staticmethod
     def of(rewrite: Rewrite, term: Term) -> Outline | None:
         if isinstance(term, Variable):
             return None
-        return Outline(rewrite.ops(term), tuple(Outline.of(rewrite, x) for x in operands_of(term)))
+        operands = tuple(Outline.of(rewrite, x) for x in operands_of(term))
+        dtypes = tuple(x.dtypes for x in (*operands_of(term), term))
+        return Outline(rewrite.ops(term), operands, dtypes)
 
 
 class MatchCounts:

@@ -2,20 +2,20 @@
 
 from __future__ import annotations
 
-from collections.abc import Hashable, Iterable, Iterator
+from collections.abc import Iterable, Iterator
 
+from eqsat.dsl.bindings import Operation
+from eqsat.ir.ops import COMMUTATIVE
 from eqsat.ir.types import Ints
-
-Head = Hashable  # an op with its attributes
 
 
 class Proofs:
     """A union-find of numbered terms, and a proof forest with one path between equal terms."""
 
     def __init__(self) -> None:
-        self._terms: list[tuple[Head, Ints]] = []
-        self._exact: dict[tuple[Head, Ints], int] = {}
-        self._congruent: dict[tuple[Head, Ints], int] = {}
+        self._terms: list[tuple[Operation, Ints]] = []
+        self._exact: dict[tuple[Operation, Ints], int] = {}
+        self._congruent: dict[tuple[Operation, Ints], int] = {}
         self._leader: list[int] = []
         self._users: list[list[int]] = []
         # Toward the root of its tree: a neighbour, and the reason, or None for congruence.
@@ -27,10 +27,15 @@ class Proofs:
             self._leader[term], term = self._leader[leader], leader
         return term
 
-    def lookup(self, head: Head, operands: Iterable[int]) -> int | None:
-        return self._congruent.get((head, tuple(map(self.oldest, operands))))
+    def lookup(self, head: Operation, operands: Iterable[int]) -> int | None:
+        return self._congruent.get(self._signature(head, operands))
 
-    def add(self, head: Head, operands: Ints) -> int:
+    def _signature(self, head: Operation, operands: Iterable[int]) -> tuple[Operation, Ints]:
+        """Equal for congruent terms, whose operands may be commuted."""
+        leaders = map(self.oldest, operands)
+        return head, tuple(sorted(leaders) if head.op in COMMUTATIVE else leaders)
+
+    def add(self, head: Operation, operands: Ints) -> int:
         term = self._exact.setdefault((head, operands), len(self._terms))
         if term == len(self._terms):
             self._terms.append((head, operands))
@@ -45,8 +50,7 @@ class Proofs:
         return term
 
     def _twin(self, term: int) -> int:
-        head, operands = self._terms[term]
-        return self._congruent.setdefault((head, tuple(map(self.oldest, operands))), term)
+        return self._congruent.setdefault(self._signature(*self._terms[term]), term)
 
     def union(self, first: int, second: int, reason: int | None) -> None:
         pending = [(first, second, reason)]
@@ -89,6 +93,8 @@ class Proofs:
                 edge = self._edges[term]
                 assert edge
                 if edge[1] is None:
-                    pending += zip(self._terms[term][1], self._terms[edge[0]][1], strict=True)
+                    ours, theirs = self._terms[term][1], self._terms[edge[0]][1]
+                    is_commuted = self.oldest(ours[0]) != self.oldest(theirs[0])
+                    pending += zip(ours, theirs[::-1] if is_commuted else theirs, strict=True)
                 else:
                     yield edge[1]
