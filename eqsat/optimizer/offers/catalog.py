@@ -15,12 +15,14 @@ from eqsat.optimizer.offers.loops.siblings import (
     offer_sibling_products,
 )
 from eqsat.optimizer.offers.offer import Offers
+from eqsat.optimizer.offers.selection import TOP_K, offer_top_k
 
 # Builtins that share a function make one form together.
 BUILTINS: dict[str, Callable[[Offers], None]] = {
     "contraction_order": offer_contraction_orders,
     SIBLINGS: offer_batched_siblings,
     **dict.fromkeys(LOOP_BUILTINS, offer_batched_loops),
+    TOP_K: offer_top_k,
 }
 
 

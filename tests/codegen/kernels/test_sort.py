@@ -1,9 +1,9 @@
 import numpy as np
 import pytest
 
-from eqsat.codegen.kernels.sort.keys import sort_key
 from eqsat.codegen.pipeline import compile_region
 from eqsat.ir.building.tensor import region_of
+from eqsat.ir.sort_keys import sort_key
 from eqsat.ir.types import DType
 from programs import assert_identical, tensor
 

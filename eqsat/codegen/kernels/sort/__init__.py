@@ -10,7 +10,6 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 from eqsat.codegen.kernels.pointwise import emit_whole
-from eqsat.codegen.kernels.sort.keys import SortKey, sort_key
 from eqsat.codegen.kernels.sort.merge import merge_runs
 from eqsat.codegen.kernels.sort.radix import RADIX, count_digits, distribute, first_places
 from eqsat.codegen.llvm.assembler import INDEX
@@ -21,6 +20,7 @@ from eqsat.codegen.nests.frame import Frame, Job, Launch, Point
 from eqsat.codegen.nests.index import Index, flatten
 from eqsat.codegen.nests.loops import Bounds, Loop, Partition, axis_variables, ceil_div, points
 from eqsat.codegen.schedule.arena import padded
+from eqsat.ir.sort_keys import SortKey, sort_key
 from eqsat.ir.types import parts_of
 
 _SHORTEST_PER_DIGIT = 24  # in a shorter row, the tables of counts cost more than merging does

@@ -4,12 +4,13 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
-from eqsat.codegen.kernels.sort.keys import SortKey
+from eqsat.codegen.kernels.sort.keys import unsigned_key
 from eqsat.codegen.llvm.assembler import INDEX, Cell, Function
 from eqsat.codegen.llvm.pointers import Pointer
 from eqsat.codegen.llvm.values import Value
 from eqsat.codegen.math.formats import convert
 from eqsat.codegen.nests.loops import Bounds
+from eqsat.ir.sort_keys import SortKey
 from eqsat.ir.types import DType
 
 RADIX = 256
@@ -29,7 +30,7 @@ def count_digits(
     start, stop = piece
 
     def store_digits(at: Value, lanes: int) -> None:
-        keys = key.unsigned(function, [(source + at).load(lanes) for source in sources])
+        keys = unsigned_key(key, function, [(source + at).load(lanes) for source in sources])
         (digits + at).store(convert(keys >> convert(level * 8, keys.dtype), DType.ui8).splat(lanes))
 
     vectors = (stop - start) // _LANES
