@@ -56,7 +56,11 @@ class Direction:
     def _spreads(self) -> Spreads:
         others = [self.rhs, *(clause.value for clause in self._clauses)]
         lets = [clause.name.head for clause in self._clauses if clause.name]
-        return Spreads(self.lhs, others, NAMEABLE | self._families.keys(), [*RESERVED, *lets])
+        pattern = self.lhs
+        if self.concluded:
+            pattern, arguments = self.lhs.parts[0].parts
+            others.append(arguments)
+        return Spreads(pattern, others, NAMEABLE | self._families.keys(), [*RESERVED, *lets])
 
     @cached_property
     def _named_ops(self) -> frozenset[str]:
