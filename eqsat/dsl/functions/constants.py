@@ -99,6 +99,7 @@ FUNCTIONS: dict[str, Callable[..., Any]] = {
     "is_power_of_two": _is_power_of_two,
     "is_diagonal": _is_diagonal,
     "diagonal": _diagonal,
+    "extremes": lambda c: (c.data.min().item(), c.data.max().item()),
     "stored": lambda c: c.stored,
     "varying_axes": _varying_axes,
     "compact": _compact,

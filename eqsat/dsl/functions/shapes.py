@@ -45,6 +45,17 @@ def _reshaped_axes(x: Tensor | Ints, chosen: Ints, to: Tensor | Ints) -> Ints:
     return tuple(theirs.index(ours[a]) for a in chosen if ours[a][1] > 1 and ours[a] in theirs)
 
 
+def _regrouped_axes(x: Tensor | Ints, chosen: Ints, to: Tensor | Ints) -> Ints:
+    """The axes of a reshape to `to` that are made of the `chosen` axes alone, unit axes aside."""
+    old, new = shape_of(x), shape_of(to)
+    others = [(math.prod(old[:a]), old[a]) for a in axes.other_axes(len(old), chosen) if old[a] > 1]
+
+    def is_apart(before: int, extent: int) -> bool:
+        return all(at % (before * extent) == 0 or before % (at * n) == 0 for at, n in others)
+
+    return tuple(a for a, n in enumerate(new) if n > 1 and is_apart(math.prod(new[:a]), n))
+
+
 def limits(start: Ints, shape: Ints, stride: Ints) -> Ints:
     """The smallest limits at which a slice with this start and stride has this shape."""
     return tuple(a + dilated(n, step) for a, n, step in zip(start, shape, stride, strict=True))
@@ -78,7 +89,10 @@ FUNCTIONS: dict[str, Callable[..., Any]] = {
     "squeezed": lambda x: axes.squeezed(shape_of(x)),
     "squeezed_axes": _squeezed_axes,
     "reshaped_axes": _reshaped_axes,
+    "regrouped_axes": _regrouped_axes,
     "limits": limits,
     "holds": _holds,
+    "lowest": lambda dtype: _whole_numbers(dtype)[0],
+    "highest": lambda dtype: _whole_numbers(dtype)[1],
     "is_integer": lambda dtype: dtype.kind in Kind.INTEGER,
 }
