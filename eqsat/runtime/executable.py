@@ -14,6 +14,7 @@ from eqsat.ir.arguments import check_arguments, check_outputs, pack_results
 from eqsat.ir.types import Array, DType, TensorType
 from eqsat.runtime import jit
 from eqsat.runtime.binary import PARALLEL_FOR, Binary
+from eqsat.runtime.blas_threads import blas_threads
 from eqsat.runtime.call import NativeFunction, python_gateways
 from eqsat.runtime.faults import raise_fault
 from eqsat.runtime.lapack import lapack_symbols
@@ -45,12 +46,16 @@ class Executable:
         self._counters = np.zeros((len(binary.timed), 2), np.int64)
         self._constants = [np.require(each.data, None, ["C", "A"]) for each in binary.constants]
         fixed = [array.ctypes.data for array in (self._counters, *self._constants)]
-        self._native = NativeFunction(
-            self._library[binary.entry],
-            [self._pool.address if self._pool else 0, *fixed],
-            [TensorType((binary.arena_bytes,), DType.ui8), *self._parameters, *binary.results],
-            binary.is_long,
-        )
+        types = [TensorType((binary.arena_bytes,), DType.ui8), *self._parameters, *binary.results]
+
+        def on(pool: int) -> NativeFunction:
+            return NativeFunction(
+                self._library[binary.entry], [pool, *fixed], types, binary.is_long
+            )
+
+        self._native = on(self._pool.address if self._pool else 0)
+        self._lender = blas_threads() if binary.lapack and self._pool else None
+        self._borrowing = on(self._lender.pool) if self._lender else self._native
 
     def __call__(self, *arguments: Any, out: Any = None) -> Any:
         if out is not None:
@@ -88,13 +93,14 @@ class Executable:
             raise Error(
                 f"not enough memory: the program needs {self._needed() / 2**30:,.1f} GiB"
             ) from None
-        if self._pool:
+        native = self._native
+        if self._lender and self._lender.can_lend(self._threads):
+            native = self._borrowing
+        elif self._pool:
             self._pool.grow_to(self._threads)
         try:
-            if not self._native.call(arena, *arguments, *results):
-                ran = self._native.call(
-                    arena, *check_arguments(self._parameters, arguments), *results
-                )
+            if not native.call(arena, *arguments, *results):
+                ran = native.call(arena, *check_arguments(self._parameters, arguments), *results)
                 assert ran
         finally:
             self._idle_arenas.append(arena)

@@ -56,11 +56,16 @@ def _address(routine: str) -> int:
     return int(_capsule_pointer(capsules[routine], signature))
 
 
+def blas_library() -> ctypes.CDLL:
+    return ctypes.CDLL(_interface("blas").__file__)  # a look-up also searches what it links to
+
+
 def thread_controls() -> tuple[Any, Any] | None:
     """The library's functions that get and set its number of threads for the whole process."""
-    library = ctypes.CDLL(_interface("blas").__file__)  # a look-up also searches what it links to
-    if hasattr(library, "openblas_get_parallel") and library.openblas_get_parallel() == _OPENMP:
-        return None  # each thread has its own setting, which another could not restore
+    library = blas_library()
+    for name in ("scipy_openblas_get_parallel", "openblas_get_parallel"):
+        if hasattr(library, name) and getattr(library, name)() == _OPENMP:
+            return None  # each thread has its own setting, which another could not restore
     for get, set in _THREAD_CONTROLS:
         if hasattr(library, get) and hasattr(library, set):
             return getattr(library, get), getattr(library, set)

@@ -12,7 +12,8 @@
   i64, i64, i64,   ; 7: whether a caller holds the pool, 8: sleepers, 9: workers started
   [16 x i64],      ; 10: pthread_mutex_t
   [16 x i64],      ; 11: pthread_cond_t
-  [2 x i64], [256 x i8]  ; 13: whether each task is taken; a longer job is taken in order
+  [2 x i64], [256 x i8], ; 13: whether each task is taken; a longer job is taken in order
+  ptr              ; 14: if the pool borrows its threads, the function that runs a job on them
 }
 
 @pool_bytes = constant i64 ptrtoint (ptr getelementptr (%Pool, ptr null, i32 1) to i64)
@@ -25,6 +26,7 @@ declare i32 @pthread_cond_init(ptr, ptr)
 declare i32 @pthread_cond_wait(ptr, ptr)
 declare i32 @pthread_cond_broadcast(ptr)
 declare i32 @sched_yield()
+declare i64 @llvm.umin.i64(i64, i64)
 
 define void @initialize(ptr %pool) {
   store %Pool zeroinitializer, ptr %pool
@@ -32,6 +34,13 @@ define void @initialize(ptr %pool) {
   %wake = getelementptr %Pool, ptr %pool, i32 0, i32 11
   call i32 @pthread_mutex_init(ptr %mutex, ptr null)
   call i32 @pthread_cond_init(ptr %wake, ptr null)
+  ret void
+}
+
+; Makes a pool without workers borrow threads from OpenBLAS, whose `gotoblas_pthread` is `lender`.
+define void @borrow_from(ptr %pool, ptr %lender) {
+  %lender.at = getelementptr %Pool, ptr %pool, i32 0, i32 14
+  store ptr %lender, ptr %lender.at
   ret void
 }
 
@@ -137,6 +146,21 @@ awake:
   br label %poll
 }
 
+; What a borrowed thread runs. It gets the pool's address, a multiple of 64, plus its number.
+define internal void @work_once(ptr %numbered) {
+entry:
+  %address = ptrtoint ptr %numbered to i64
+  %thread = and i64 %address, 63
+  %back = sub i64 0, %thread
+  %pool = getelementptr i8, ptr %numbered, i64 %back
+  br label %poll
+poll:
+  %ran = call i1 @run_task(ptr %pool, i64 %thread)
+  br i1 %ran, label %poll, label %done
+done:
+  ret void
+}
+
 ; Calls function(context, task, thread) for each of one or more tasks, with thread < threads.
 define void @eqsat_parallel_for(ptr %pool, ptr %function, ptr %context, i64 %tasks, i64 %threads) {
 entry:
@@ -168,6 +192,16 @@ publish:
   %invited = shl i64 %threads, 48
   %ticket = or i64 %invited, %tasks
   store atomic i64 %ticket, ptr %pool seq_cst, align 8
+  %lender.at = getelementptr %Pool, ptr %pool, i32 0, i32 14
+  %lender = load ptr, ptr %lender.at
+  %borrows = icmp ne ptr %lender, null
+  br i1 %borrows, label %borrow, label %own
+borrow:
+  %wanted = call i64 @llvm.umin.i64(i64 %threads, i64 %tasks)
+  %count = trunc i64 %wanted to i32
+  call i32 %lender(i32 %count, ptr @work_once, ptr %pool, i32 1)
+  br label %release
+own:
   %sleepers = load atomic i64, ptr %sleepers.at seq_cst, align 8
   %asleep = icmp ne i64 %sleepers, 0
   br i1 %asleep, label %rouse, label %help

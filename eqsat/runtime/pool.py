@@ -9,6 +9,7 @@ from functools import cache
 from importlib.resources import files
 
 from eqsat.errors import Error
+from eqsat.ir.types import Array
 from eqsat.runtime import jit
 from eqsat.runtime.binary import PARALLEL_FOR
 from eqsat.runtime.memory import aligned_bytes
@@ -48,13 +49,24 @@ class Pool:
         target = jit.host_target()
         source = (files(__package__) / "pool.ll").read_text(encoding="utf-8")
         source += _X86_PAUSE if target.is_x86 else _ARM_BARRIER
-        exports = ["initialize", "add_worker", "pool_bytes", PARALLEL_FOR]
+        exports = ["initialize", "add_worker", "borrow_from", "pool_bytes", PARALLEL_FOR]
         self._library = jit.load(jit.compile_modules([source], target), exports)
-        self._state = aligned_bytes(ctypes.c_int64.from_address(self._library["pool_bytes"]).value)
+        self._state = self._new_state()
         self.address: int = self._state.ctypes.data
         self.parallel_for: int = self._library[PARALLEL_FOR]
         self._reset()
         os.register_at_fork(after_in_child=self._reset)  # a child has none of the workers
+
+    def _new_state(self) -> Array:
+        return aligned_bytes(ctypes.c_int64.from_address(self._library["pool_bytes"]).value)
+
+    def borrowing(self, lender: int) -> int:
+        """The address of a second pool, which runs its jobs by calling `lender`."""
+        address: int = jit.immortal(self._new_state()).ctypes.data
+        jit.procedure(self._library["initialize"])(address)
+        pointers = ctypes.CFUNCTYPE(None, ctypes.c_void_p, ctypes.c_void_p)
+        pointers(self._library["borrow_from"])(address, lender)
+        return address
 
     def _reset(self) -> None:
         self._threads = 1
