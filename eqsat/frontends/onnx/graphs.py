@@ -52,6 +52,14 @@ def nested_graphs(graph: GraphProto) -> list[GraphProto]:
     return [graph, *(inner for node in nested_nodes(graph) for inner in subgraphs(node))]
 
 
+def only_dequantized(graph: GraphProto) -> set[str]:
+    """The initializers of which nothing but DequantizeLinear sees the element type."""
+    others = (node for node in nested_nodes(graph) if node.op_type != "DequantizeLinear")
+    seen = {name for node in others for name in node.input}
+    seen |= {output.name for each in nested_graphs(graph) for output in each.output}
+    return {tensor.name for tensor in graph.initializer} - seen
+
+
 def nested_nodes(graph: GraphProto) -> Iterator[NodeProto]:
     for node in graph.node:
         yield node

@@ -12,7 +12,7 @@ from eqsat.frontends.onnx import schemas
 from eqsat.frontends.onnx.arguments import open_inputs
 from eqsat.frontends.onnx.converters import keyword_arguments, positional_arguments
 from eqsat.frontends.onnx.graphs import FAILED, Value, each_graph, subgraphs
-from eqsat.frontends.onnx.ops import CONVERTERS
+from eqsat.frontends.onnx.ops import CONVERTERS, Converter, contrib
 from eqsat.frontends.onnx.scope import GraphScope
 from eqsat.frontends.onnx.sequence import Data
 from eqsat.ir.building.tensor import Tensor
@@ -48,7 +48,11 @@ def _attributes(scope: GraphScope, node: NodeProto) -> dict[str, AttributeProto]
     return found
 
 
-def _supported_schema(node: NodeProto, opsets: schemas.Opsets) -> OpSchema:
+def _supported(node: NodeProto, opsets: schemas.Opsets) -> tuple[OpSchema, Converter | None]:
+    """An op without a converter is built from the function in its schema."""
+    if node.domain == contrib.DOMAIN and node.op_type in contrib.OPS:
+        op = contrib.OPS[node.op_type]
+        return op.schema, op.converter
     schema = schemas.find_schema(node, opsets)
     if schema is None or not (schema.name in CONVERTERS or schemas.has_body(schema)):
         raise Error("unsupported op")
@@ -56,20 +60,20 @@ def _supported_schema(node: NodeProto, opsets: schemas.Opsets) -> OpSchema:
         raise Error(f"the op needs opset {schemas.OLDEST_OPSET} or later; export the model again")
     if schema.name in CONVERTERS and schema.since_version > schemas.NEWEST_OPSET:
         raise Error(f"the op is supported up to opset {schemas.NEWEST_OPSET}")
-    return schema
+    return schema, CONVERTERS.get(schema.name)
 
 
 def _build_operator(
     scope: GraphScope, node: NodeProto, inputs: Sequence[Value], attributes: schemas.Attributes
 ) -> Sequence[Value]:
-    schema = _supported_schema(node, scope.opsets)
+    schema, converter = _supported(node, scope.opsets)
     schemas.check_attributes(schema, attributes)
     types = [x.type if isinstance(x, Tensor) else None for x in inputs]
     graphs = subgraphs(node)
     blocked = FAILED in (*inputs, *scope.visible(graphs).values())
     if not blocked:
         schemas.check_inputs(schema, [x for x in inputs if x is not FAILED])
-    if converter := CONVERTERS.get(schema.name):
+    if converter:
         arguments = positional_arguments(converter, scope, inputs)
         keywords = keyword_arguments(converter, scope, schema, attributes, len(node.output))
     if blocked:

@@ -21,10 +21,11 @@ from eqsat.frontends.onnx.graphs import (
     each_graph,
     nested_graphs,
     nested_nodes,
+    only_dequantized,
 )
 from eqsat.frontends.onnx.schemas import Attributes, Opsets, opsets_of
 from eqsat.frontends.onnx.sequence import Data, flattened, only_tensors, regrouped
-from eqsat.frontends.onnx.tensors import read_tensor
+from eqsat.frontends.onnx.tensors import PACKED, read_tensor, read_unpacked
 from eqsat.ir.builder import MAX_OPS, Builder
 from eqsat.ir.building.constants import Constants, Folder
 from eqsat.ir.building.tensor import Tensor
@@ -102,9 +103,12 @@ class GraphScope:
         inner = replace(self, values=self.values.new_child(), depth=self.depth + 1)
         inner.values.update(zip(names, arguments, strict=True))
         problems = []
+        packed = {tensor.name for tensor in graph.initializer if tensor.data_type in PACKED}
+        widened = packed and packed & only_dequantized(graph)
         for tensor in inner._reported(graph.initializer, PARSING):
+            read = read_unpacked if tensor.name in widened else read_tensor
             try:
-                inner.values[tensor.name] = self.constant(read_tensor(tensor, self.context.path))
+                inner.values[tensor.name] = self.constant(read(tensor, self.context.path))
             except Error as error:
                 inner.values[tensor.name] = FAILED
                 problems.append(f"initializer {tensor.name!r}: {error.message}")

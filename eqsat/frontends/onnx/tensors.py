@@ -14,6 +14,13 @@ from eqsat.ir.types import Array, DType, TensorType
 
 CODES = {dtype: helper.np_dtype_to_tensor_dtype(dtype.numpy) for dtype in DType}
 _DTYPES: dict[int, DType] = {code: dtype for dtype, code in CODES.items()}
+# Integers of less than a byte, which the IR lacks: their bits, and the type that holds them.
+PACKED: dict[int, tuple[int, DType]] = {
+    TensorProto.INT4: (4, DType.i8),
+    TensorProto.UINT4: (4, DType.ui8),
+    TensorProto.INT2: (2, DType.i8),
+    TensorProto.UINT2: (2, DType.ui8),
+}
 
 
 def type_name(code: int) -> str:
@@ -35,6 +42,20 @@ def read_tensor(tensor: TensorProto, model_path: Path | None) -> Literal:
         return Literal(type, numpy_helper.to_array(tensor))
     except (ValueError, TypeError):
         raise Error(f"the data is damaged: it is not that of a {type}") from None
+
+
+def read_unpacked(tensor: TensorProto, model_path: Path | None) -> Literal:
+    """A tensor of a `PACKED` type, with a byte for each element."""
+    bits, dtype = PACKED[tensor.data_type]
+    type = TensorType(tuple(tensor.dims), dtype)
+    try:
+        if tensor.data_location == TensorProto.EXTERNAL:
+            packed = TensorType((-(-type.size * bits // 8),), DType.ui8)
+            data = _external_data(tensor, packed, model_path).tobytes()
+            tensor = TensorProto(dims=tensor.dims, data_type=tensor.data_type, raw_data=data)
+        return Literal(type, numpy_helper.to_array(tensor).astype(dtype.numpy))
+    except (ValueError, TypeError):
+        raise Error(f"the data is damaged: it is not that of {type.size} elements") from None
 
 
 def _external_data(tensor: TensorProto, type: TensorType, model_path: Path | None) -> Array:

@@ -170,3 +170,30 @@ def test_the_missing_extra_is_named(tmp_path, monkeypatch):
 def test_the_example_runs(onnx, capsys):
     runpy.run_path(str(Path(__file__).parents[3] / "examples/onnx_model.py"))
     assert capsys.readouterr().out == "[[0.86 0.12 0.03]\n [0.05 0.36 0.59]]\n"
+
+
+@pytest.mark.parametrize(
+    "node",
+    [
+        "Gather<axis = 1>(x, i)",
+        "GatherElements<axis = 1>(x, i)",
+        "ScatterElements<axis = 1>(x, i, u)",
+    ],
+)
+def test_check_bounds_names_the_index_and_the_range_of_onnx(parse, node):
+    model = parse(
+        f"(float[2,n] x, int32[1,2] i) => (float y) <float[1,2] u = {{1, 2}}> {{ y = {node} }}"
+    )
+    program = eqsat.compile(model, optimize=False, check_bounds=True)
+    assert program(np.ones((2, 5), np.float32), np.int32([[-5, 4]])).min() == 1
+    for bad in (5, -6):
+        with pytest.raises(eqsat.Error, match=rf"index {bad} is out of range \[-5, 4\] .* axis 1"):
+            program(np.ones((2, 5), np.float32), np.int32([[0, bad]]))
+
+
+def test_check_bounds_gives_each_entry_of_an_index_vector_its_own_range(parse):
+    model = parse("(float[2,5] x, int64[1,2] i) => (float y) { y = GatherND(x, i) }")
+    program, x = eqsat.compile(model, check_bounds=True), np.ones((2, 5), np.float32)
+    assert program(x, np.array([[-2, 4]])) == 1
+    with pytest.raises(eqsat.Error, match=r"index -3 is out of range \[-2, 1\] .* axis 0"):
+        program(x, np.array([[-3, 0]]))

@@ -131,6 +131,9 @@ CASES = [
     ("4 Unique", np.float32([[3, 1], [-2, 3]])),
     ("QuantizeLinear", 5 * f(2, 3), positive(3) / 50, u8(3)),
     ("DequantizeLinear <block_size = 2>", u8(2, 4), positive(2, 2), u8(2, 2)),
+    ("3 DynamicQuantizeLinear", np.float32([0.3, -1.2, 2.5, 0.7])),
+    ("3 DynamicQuantizeLinear", np.float32([-0.3, -1.2])),
+    ('Resize <mode = "cubic">', np.uint8([0, 255, 255, 3, 90]), None, None, i(13)),
     ("MatMulInteger", u8(2, 3), u8(3, 4), Z, u8(4)),
     ("ConvInteger", u8(1, 2, 4, 4), u8(3, 2, 2, 2), Z),
     ("QLinearMatMul", u8(2, 3), S, Z, u8(3, 4), S, Z, 9 * S, Z),
@@ -203,7 +206,7 @@ def test_every_element_type_is_read(load, onnx):
 
 
 def test_the_manual_names_every_op(onnx):
-    from eqsat.frontends.onnx.ops import CONVERTERS
+    from eqsat.frontends.onnx.ops import CONVERTERS, contrib
 
     words = re.findall(r"\w+", (ROOT / "docs/onnx.md").read_text("utf-8"))
-    assert sorted(CONVERTERS.keys() - set(words)) == []
+    assert sorted({*CONVERTERS, *contrib.OPS} - set(words)) == []

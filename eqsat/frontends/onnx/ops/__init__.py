@@ -3,6 +3,7 @@
 Each file holds one family and ends in its `OPS` table. Start at `layout.py` for plain examples, and
 at `../converters.py` for how a converter's signature selects its arguments. An op that onnx defines
 by a function is here only if that function is inexact or slow, or if an older opset lacks it.
+`contrib/` has the ops that ONNX Runtime adds.
 """
 
 from collections.abc import Callable, Sequence

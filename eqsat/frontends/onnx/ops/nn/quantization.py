@@ -33,7 +33,7 @@ def _centered(x: Tensor, zero: Tensor | None, axis: int, block_size: int = 0) ->
     return x - _per_element(zero.convert(DType.i32), x, axis, block_size) if zero else x
 
 
-def _quantize(
+def quantize(
     x: Tensor,
     scale: Tensor,
     zero: Tensor | None = None,
@@ -56,7 +56,7 @@ def _quantize(
     return steps.convert(dtype)  # saturates
 
 
-def _dequantize(
+def dequantize(
     x: Tensor,
     scale: Tensor,
     zero: Tensor | None = None,
@@ -70,7 +70,18 @@ def _dequantize(
     return y.convert(element_type(output_dtype) if output_dtype else scale.dtype)
 
 
-def _integer_matmul(
+def quantize_dynamically(x: Tensor) -> tuple[Tensor, Tensor, Tensor]:
+    """`x` as ui8, with the scale and the zero point that cover its elements and 0."""
+    axes, origin = tuple(range(len(x.shape))), x.full(0)
+    low, high = (
+        x.op("reduce", origin, axes=axes, combiner=each) for each in ("minimum", "maximum")
+    )
+    scale = high.equals(low).select(1, (high - low) / 255)
+    zero = quantize(-low, scale)
+    return quantize(x, scale, zero), scale, zero
+
+
+def integer_matmul(
     a: Tensor, b: Tensor, a_zero: Tensor | None = None, b_zero: Tensor | None = None
 ) -> Tensor:
     return matmul(_centered(a, a_zero, -2), _centered(b, b_zero, -1))
@@ -86,24 +97,31 @@ def _integer_convolution(
     return convolution(_centered(x, x_zero, 1), _centered(w, w_zero, 0), **attributes)
 
 
+def rescaled(sums: Tensor, a_scale: Tensor, b_scale: Tensor) -> Tensor:
+    """A product of integer matrices as f32."""
+    sums = sums.convert(DType.f32)
+    factor = _per_element(a_scale.widened(), sums, -2) * _per_element(b_scale.widened(), sums, -1)
+    return sums * factor
+
+
 def _quantized_matmul(*inputs: Tensor) -> Tensor:
     a, a_scale, a_zero, b, b_scale, b_zero, scale, zero = inputs
-    sums = _integer_matmul(a, b, a_zero, b_zero).convert(DType.f32)
-    factor = _per_element(a_scale.widened(), sums, -2) * _per_element(b_scale.widened(), sums, -1)
-    return _quantize(sums * factor, scale.widened(), zero, axis=-2)
+    y = rescaled(integer_matmul(a, b, a_zero, b_zero), a_scale, b_scale)
+    return quantize(y, scale.widened(), zero, axis=-2)
 
 
 def _quantized_convolution(*inputs: Tensor, **attributes: Any) -> Tensor:
     x, x_scale, x_zero, w, w_scale, w_zero, scale, zero, *bias = inputs
     sums = convolution(_centered(x, x_zero, 1), _centered(w, w_zero, 0), *bias, **attributes)
     factor = _per_element(x_scale, sums, 1) * _per_element(w_scale, sums, 1)
-    return _quantize(sums.convert(DType.f32) * factor, scale, zero)
+    return quantize(sums.convert(DType.f32) * factor, scale, zero)
 
 
 OPS: Table = {
-    "QuantizeLinear": _quantize,
-    "DequantizeLinear": _dequantize,
-    "MatMulInteger": _integer_matmul,
+    "QuantizeLinear": quantize,
+    "DequantizeLinear": dequantize,
+    "DynamicQuantizeLinear": quantize_dynamically,
+    "MatMulInteger": integer_matmul,
     "ConvInteger": _integer_convolution,
     "QLinearMatMul": _quantized_matmul,
     "QLinearConv": _quantized_convolution,

@@ -94,7 +94,9 @@ def _recur(
     activations: tuple[str, ...] = (),
     layout: int = 0,
     linear_before_reset: int = 0,
+    round_state: Callable[[Tensor], Tensor] = lambda h: h,
 ) -> list[Tensor]:
+    """`round_state` gives the hidden state as a quantized cell reads it."""
     ways, each_way = choose("direction", direction, _DIRECTIONS), len(usual_activations)
     functions = [
         choose("activation", a, _ACTIVATIONS) for a in activations or usual_activations * 2
@@ -113,7 +115,7 @@ def _recur(
         time = i.like(trips - 1) - i if ways[way] else i
         own = functions[way * each_way : (way + 1) * each_way]
         step = _Step(row_of(xs, time), weights, bias, peepholes, own, linear_before_reset)
-        new = cell(step, *state)
+        new = cell(step, round_state(state[0]), *state[1:])
         if not lengths:
             return [*new, new[0]]
         active = (ends > time).broadcast(new[0].shape, [0])

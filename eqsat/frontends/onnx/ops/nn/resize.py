@@ -13,7 +13,7 @@ from eqsat.frontends.onnx.ops.indexing import take
 from eqsat.frontends.onnx.ops.operands import Floats, Table, axes_in, choose
 from eqsat.ir.axes import pick
 from eqsat.ir.building.tensor import Tensor
-from eqsat.ir.types import Array, Ints
+from eqsat.ir.types import Array, DType, Ints, Kind
 
 _HALF = Fraction(1, 2)
 _MAX_EXTENT = 1 << 20
@@ -93,11 +93,12 @@ def _resize(
     """`roi` and `extrapolation_value` are for tf_crop_and_resize, which is refused."""
     locate = choose("coordinate_transformation_mode", coordinate_transformation_mode, _COORDINATES)
     radius, kernel = choose("mode", mode, _KERNELS)
-    if radius and not x.dtype.is_float:
+    is_rounded = bool(radius) and x.dtype.kind in Kind.INTEGER
+    if radius and not (x.dtype.is_float or (is_rounded and x.dtype.bits <= 32)):
         raise Error(f"cannot interpolate {x.dtype}")
     axes = axes_in(len(x.shape), axes or range(len(x.shape)))
     targets = _targets(pick(x.shape, axes), scales, sizes, keep_aspect_ratio_policy)
-    y = x.widened()
+    y = x.convert(DType.f32 if x.dtype.bits == 8 else DType.f64) if is_rounded else x.widened()
     for axis, (size, scale) in zip(axes, targets, strict=True):
         extent = x.shape[axis]
         if scale == 1:
@@ -121,7 +122,7 @@ def _resize(
         if exclude_outside:
             weights *= (taps >= 0) & (taps < extent)
         y = _blend(y, taps.clip(0, extent - 1), weights / weights.sum(0), axis)
-    return y.convert(x.dtype)
+    return (y.op("round_nearest_even") if is_rounded else y).convert(x.dtype)
 
 
 def _blend(x: Tensor, taps: Array, weights: Array, axis: int) -> Tensor:
