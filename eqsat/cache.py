@@ -72,6 +72,19 @@ def cached_value(
     return value
 
 
+def stored_value(key: Iterable[bytes], classes: Collection[type]) -> Any:
+    """What `store_value` last stored under `key`, or None. Only `classes` may be unpickled."""
+    if _is_enabled.get() and (content := _fetch(_path(key, _PARTS))) is not None:
+        with suppress(pickle.UnpicklingError):
+            return _RestrictedUnpickler(content, classes).load()
+    return None
+
+
+def store_value(key: Iterable[bytes], value: object) -> None:
+    if _is_enabled.get():
+        _store(_path(key, _PARTS), pickle.dumps(value, protocol=5))
+
+
 def cached_stage(key: Iterable[bytes], inputs: Iterable[object], compute: Callable[[], T]) -> T:
     """The result of a stage of a build, for this installation of eqsat and its libraries.
 

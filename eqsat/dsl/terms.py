@@ -32,8 +32,8 @@ ELEMENT_TYPES = {
 # Ops whose second operand is a scalar with the element type of the first.
 WITH_SCALAR = frozenset(["reduce", "reduce_window", "pad"])
 WITH_PRECISION = frozenset(name for name, op in OPS.items() if PRECISION in op.attributes)
-_INFIX = {"+": "add", "-": "subtract", "*": "multiply", "/": "divide", "%": "remainder"}
-OPERATOR_OPS = frozenset([*_INFIX.values(), "negate", "and", "or", "not"])
+INFIX = {"+": "add", "-": "subtract", "*": "multiply", "/": "divide", "%": "remainder"}
+OPERATOR_OPS = frozenset([*INFIX.values(), "negate", "and", "or", "not"])
 _SPELLINGS = {str(OPS[op].mlir).partition(".")[2]: op for op in NAMEABLE if OPS[op].mlir} | {
     op: op for op in NAMEABLE
 }
@@ -98,8 +98,8 @@ class TermReader:
                 return Constant(expr.parts[0])
             case Form.OPERATOR, "negate" if expr.parts[0].head == "inf":
                 return Number("-inf")
-            case Form.OPERATOR, symbol if _INFIX.get(symbol, symbol) in NAMEABLE:
-                return self._apply(_INFIX.get(symbol, symbol), expr, pattern)
+            case Form.OPERATOR, symbol if INFIX.get(symbol, symbol) in NAMEABLE:
+                return self._apply(INFIX.get(symbol, symbol), expr, pattern)
             case Form.OPERATOR, "[]" if self._results(expr.parts[0]) > 1:
                 return self._picked(*expr.parts, pattern=pattern)
             case Form.CALL, name if (results := self._results(expr)) > 1:

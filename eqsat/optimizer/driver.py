@@ -181,7 +181,8 @@ class Optimizer:
             if not hotspots.is_negligible(region):
                 self._reasons.add(StopReason.NO_GAIN)
             return region
-        patience = Patience(model, self._saturations.fast_math) if hotspots else None
+        fast_math = self._saturations.fast_math
+        patience = Patience(model, fast_math, bool(recipe.equalities)) if hotspots else None
         run = self._saturations.of(recipe, self._deadline, patience)
         report_progress("extracting", 0.0)
         priced = Priced.of(run.snapshot, self._model)

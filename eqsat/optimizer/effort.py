@@ -84,17 +84,25 @@ class Patience:
     work, which is more than small programs take in all. Each notable gain doubles the allowance.
     """
 
-    def __init__(self, model: CostModel, fast_math: bool) -> None:
+    def __init__(self, model: CostModel, fast_math: bool, has_offers: bool) -> None:
         self._model = model
+        self._has_offers = has_offers
         self._allowance: float = _FAST_MATH_PATIENCE if fast_math else _PATIENCE
         self._cost: float | None = None
 
     def __call__(self, work: float, snapshot: Callable[[], Snapshot]) -> bool:
+        if self._has_offers and self._cost is None:
+            _, self._cost = self._costs(snapshot())  # what was offered is no gain of the rounds
         if work <= self._allowance:
             return True
-        priced = Priced.of(snapshot(), self._model)
-        problem, given = priced.problem, priced.input_choice()
-        before = problem.cost(given) if self._cost is None else self._cost
-        self._cost = problem.cost(improve(problem, overlay(problem, given, greedy(problem))))
+        given, best = self._costs(snapshot())
+        before, self._cost = given if self._cost is None else self._cost, best
         self._allowance = 2 * work
-        return self._cost < (1 - _NOTABLE_GAIN) * before
+        return best < (1 - _NOTABLE_GAIN) * before
+
+    def _costs(self, snapshot: Snapshot) -> tuple[float, float]:
+        """Those of the input, and of the cheapest program that a quick search finds."""
+        priced = Priced.of(snapshot, self._model)
+        problem, given = priced.problem, priced.input_choice()
+        best = improve(problem, overlay(problem, given, greedy(problem)))
+        return problem.cost(given), problem.cost(best)

@@ -8,7 +8,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from functools import partial
 
-from eqsat.dsl.defaults import is_builtin
+from eqsat.dsl.defaults import cache_parsed_rules, is_builtin
 from eqsat.dsl.rule import Rule
 from eqsat.extract.choices import cost_model, extractor_named
 from eqsat.extract.models.base import CostModel
@@ -46,6 +46,7 @@ def optimize_module(
         optimizer.optimized(function.body, given if given and function is module.entry else ())
         for function in module.functions
     ]
+    cache_parsed_rules()
     runs = [extraction.run for extraction in optimizer.extractions]
     report = Report(
         stop_reason=optimizer.stop_reason,

@@ -1,9 +1,12 @@
+import os
 import subprocess
 import sys
 
 import eqsat
 from eqsat.dsl.defaults import builtin_properties, builtin_sources
+from eqsat.dsl.direction import arities_up_to
 from eqsat.dsl.resolve import resolve
+from eqsat.dsl.rewrite import Apply
 from eqsat.dsl.syntax.parser import parse_statements
 from eqsat.dsl.syntax.tree import Definition
 
@@ -20,15 +23,21 @@ def test_the_default_rules_are_those_of_their_files_parsed_whole():
         assert len(rule.directions) == bool(each.lhs.parts) + each.bidirectional
         assert rule._concluded == resolve(each, builtin_properties())._concluded
         for direction in rule.directions:
-            assert rule._needed_ops <= direction._named_ops, rule
+            for rewrite in direction.rewrites(arities_up_to(direction.widest + 1)):
+                terms = (term for term in rewrite.matched if isinstance(term, Apply))
+                assert rule._needed_ops <= {t.head for t in terms} - set(rewrite.families), rule
 
 
-def test_an_exact_build_parses_no_rule_of_fast_math_or_of_ops_that_it_lacks():
-    script = """import numpy as np, eqsat
-from eqsat.dsl import defaults
-parsed, parse = [], defaults._statements
-defaults._statements = lambda group: parsed.append(group) or parse(group)
-eqsat.optimize(eqsat.trace(lambda x: (x @ x).T[:2], np.ones((8, 8))), cache=False)
-assert parsed and not any(group.requires_fast_math for group in parsed)
-assert not any(group.source.name.endswith("convolutions.rules") for group in parsed)"""
-    subprocess.run([sys.executable, "-c", script], check=True)
+def test_a_build_parses_only_rules_that_it_may_use_and_the_next_process_none(tmp_path):
+    script = """import sys, numpy as np, eqsat
+from eqsat.dsl.syntax import parser
+parse = parser.parse_statements
+parser.parse_statements = lambda source, text: print(text.strip()) or parse(source, text)
+eqsat.optimize(eqsat.trace(lambda x: (x @ x).T[:2], np.ones([int(sys.argv[1])] * 2)))"""
+    environment = os.environ | {"EQSAT_CACHE_DIR": str(tmp_path)}
+    first, second = (
+        subprocess.check_output([sys.executable, "-c", script, size], env=environment, text=True)
+        for size in ("8", "9")
+    )
+    assert "compose_transposes" in first and "fast_math" not in first
+    assert "convolution(" not in first and not second
