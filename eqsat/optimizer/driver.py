@@ -26,6 +26,7 @@ from eqsat.optimizer.control_flow.simplify import simplified
 from eqsat.optimizer.effort import Hotspots, Patience, most_work
 from eqsat.optimizer.egraph.scheduler import Assumptions, Recipe, Reviewer, Saturation, saturate
 from eqsat.optimizer.infinities import multiplies_sum_by_infinity
+from eqsat.optimizer.invariant_matrices import loops_with_matrices
 from eqsat.optimizer.offers.catalog import offered, with_siblings_batched
 from eqsat.optimizer.partition.parts import improved_in_parts, is_large
 from eqsat.optimizer.simplifier import Simplifier
@@ -118,6 +119,8 @@ class Optimizer:
         4. Equality saturation applies the rules to each region or part, or to the hot ones. It
            starts from the input and from the equal forms that the builtins offer.
         5. Extraction picks the cheapest program of that e-graph, or else keeps its input.
+           Under fast math, a loop that multiplies or solves with a matrix made before it is then
+           saturated together with the making of that matrix.
         6. Steps 3 to 6 run on each nested body. They follow the enclosing region, so that no time
            goes to a body that extraction has dropped.
         7. Control-flow simplification runs again, since rules may have folded a predicate or made a
@@ -153,6 +156,8 @@ class Optimizer:
                 outer = improved_in_parts(outer, self._saturate_and_extract, known_about)
             else:
                 outer = self._saturate_and_extract(outer, given)
+            if self._saturations.fast_math:
+                outer = self._with_matrices_rewritten_in_loops(outer, given)
             owners = [at for at, node in enumerate(outer.nodes) if node.attrs.regions]
             nodes = list(outer.nodes)
             for number, at in enumerate(owners):
@@ -169,6 +174,23 @@ class Optimizer:
             return region
         self.simplifier.applied.update(used)
         return batched
+
+    def _with_matrices_rewritten_in_loops(self, region: Region, given: Assumptions) -> Region:
+        """Saturates each loop's body together with the ops that make its invariant matrices."""
+        cost, best = self._model.program_cost, region
+        for loop in loops_with_matrices(region, given):
+            if self._is_late():
+                break
+            patience = Patience(self._model, fast_math=True) if self._hotspots else None
+            recipe = self._saturations.recipe(loop.body, loop.given)
+            run = self._saturations.of(recipe, self._deadline, patience)
+            priced = Priced.of(run.snapshot, self._model)
+            choice = loop.cheapest(priced)
+            candidate = loop.put_into(region, chosen := priced.region(choice))
+            if cost(hoisted := simplified(candidate)) < cost(best):
+                region, best = candidate, hoisted
+                self.extractions.append(Extraction(run, Solution(choice), chosen))
+        return best
 
     def _saturate_and_extract(self, region: Region, given: Assumptions) -> Region:
         """Steps 4 and 5."""

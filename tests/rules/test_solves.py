@@ -78,6 +78,24 @@ def formulas(np):
         "determinant_lemma": (lambda s, u: np.linalg.slogdet(low_rank(s, u)), [V, THIN], {}),
         "rank_one": (lambda u, v: inv(np.eye(N) - np.outer(u, v)) @ v, [V, V], {}),
         "scalar_plus_low_rank": (lambda s, u: solve(u @ u.T + s * np.eye(N), u), [(), THIN], {}),
+        "det_of_update": (
+            lambda u, v: np.linalg.det(np.eye(N) + np.outer(u, v)),
+            [V, V],
+            {},
+        ),
+        "rank_two": (
+            lambda s, u, v: solve(low_rank(s, u) + np.outer(v, v), v),
+            [V, THIN, V],
+            {},
+        ),
+        "equicorrelation": (lambda s, t, b: solve(np.diag(np.exp(s)) + t * t, b), [V, (), V], {}),
+        "information": (
+            lambda p, u, b: solve(inv(dominant(p)) + u @ u.T, b),
+            [M, THIN, V],
+            {},
+        ),
+        "row_and_sum_of_inverse": (lambda a: (inv(a)[3], inv(a)[:, 5], inv(a).sum()), [M], LU),
+        "variances": (lambda a: np.diagonal(inv(definite(a))), [M], SHIFTED),
         # The diagonal may have a zero, and the sum be invertible all the same.
         "any_diagonal": (lambda d, u, b: solve(np.diag(d) + u @ u.T, b), [V, THIN, V], LU),
     }
@@ -153,6 +171,19 @@ def test_a_triangular_solve_of_a_vector_costs_about_a_product():
         return eqsat.optimize(module, rules=[]).report.cost_before
 
     assert cost(lambda a, b: scipy.linalg.solve_triangular(a, b)) < 3 * cost(np.matmul)
+
+
+def test_an_update_of_an_ill_conditioned_dense_matrix_keeps_its_digits():
+    def function(a, u, b):
+        return np.linalg.solve(a + u @ u.T, b)
+
+    n, generator = 200, np.random.default_rng(0)
+    q = np.linalg.qr(generator.standard_normal((n, n)))[0]
+    u, rest = q[:, :8], q[:, 8:]
+    arrays = rest @ rest.T + 1e-12 * np.eye(n), u, generator.standard_normal(n)
+    given = eqsat.trace(function, *arrays)
+    module = eqsat.optimize(given, fast_math=True, assume={0: "positive_definite"}).module
+    assert_close(eqsat.interpret(module, *arrays), function(*arrays))
 
 
 def test_an_inverse_stays_without_fast_math():

@@ -24,7 +24,10 @@ def with_invariant_factors(loop: Node) -> Node:
     def is_invariant(value: int) -> bool:
         return ancestors(body.nodes, [value])[0] >= len(body.results)
 
-    solves = (at for at, node in enumerate(body.nodes) if node.op == "solve")
+    # A solve in 16 bits keeps its factors in f32, where `lu` would round them.
+    solves = (
+        at for at, n in enumerate(body.nodes) if n.op == "solve" and not n.tensor.dtype.is_half
+    )
     if not (chosen := {at for at in solves if is_invariant(body.nodes[at].operands[0])}):
         return loop
     builder = Builder(body.parameters)

@@ -2,7 +2,9 @@ import numpy as np
 import pytest
 
 import eqsat
-from programs import assert_identical, ops
+from eqsat.ir.building.tensor import region_of, repeat
+from eqsat.optimizer.offers.catalog import offered
+from programs import assert_identical, ops, tensor
 
 BUILTINS = [rule for rule in eqsat.default_rules() if rule.file == "loops.rules"]
 N, D = 48, 64
@@ -171,6 +173,19 @@ def test_an_unchanging_matrix_is_factorized_once():
     result = optimized(function, W, (D,))
     assert "lu" in ops(result.module)
     assert {"solve", "lu", "lu_solve"} & set(body_ops(result)) == {"lu_solve"}
+
+
+def test_the_factors_of_a_solve_in_16_bits_are_not_rounded():
+    def solves(dtype):
+        def step(_, x, a):
+            return [a.op("solve", x)]
+
+        types = tensor(D, 1, dtype=dtype), tensor(D, D, dtype=dtype)
+        region = region_of(lambda x, a: repeat(9, step, [x], a), types)
+        return [node for node in offered(region, BUILTINS)[0] if node.op == "lu"]
+
+    assert solves("f32")
+    assert not solves("f16")
 
 
 def test_solves_with_one_matrix_are_one_solve():
