@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable
 
-from eqsat.codegen.kernels.lapack.calls import called_routines
+from eqsat.codegen.llvm.assembler import Assembly
 from eqsat.codegen.lowering import lower
 from eqsat.codegen.packing import with_packed_weights
 from eqsat.codegen.program import Program, emit_program
@@ -12,7 +12,7 @@ from eqsat.ir.graph import Region
 from eqsat.ir.types import any_rank
 from eqsat.progress import report_progress
 from eqsat.runtime import jit
-from eqsat.runtime.binary import Binary
+from eqsat.runtime.binary import LAPACK_PREFIX, Binary
 from eqsat.runtime.executable import Executable
 from eqsat.runtime.pool import available_threads, thread_count
 from eqsat.runtime.target import Target
@@ -71,7 +71,7 @@ def build(region: Region, target: Target, threads: int, profile: bool = False) -
         program.threads,
         program.is_long,
         program.timed,
-        lapack=called_routines(program.assembly),
+        lapack=_lapack_routines(program.assembly),
     )
 
 
@@ -80,3 +80,8 @@ def compile_region(
 ) -> Executable:
     """Compiles and loads `region` for this processor, or for a `target` with fewer features."""
     return Executable(build(region, target or jit.host_target(), thread_count(threads), profile))
+
+
+def _lapack_routines(assembly: Assembly) -> tuple[str, ...]:
+    names = (name for name in assembly.declarations if name.startswith(LAPACK_PREFIX))
+    return tuple(sorted(name.removeprefix(LAPACK_PREFIX) for name in names))

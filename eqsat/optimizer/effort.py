@@ -16,7 +16,8 @@ from eqsat.ir.snapshot import Snapshot
 # In the scheduler's units of work, which are about microseconds.
 _PATIENCE, _FAST_MATH_PATIENCE = 100_000, 400_000
 _MOST_WORK, _MOST_WORK_PER_OP = 1_500_000, 2_000
-_NOTABLE_GAIN = 0.03
+_NOTABLE_GAIN = 0.03  # of the input's cost
+_LARGE_GAIN = 0.3  # of the cost that is left
 # Shares of the whole program's cost.
 _LOWEST_BAR, _HIGHEST_BAR = 0.01, 0.16
 _OPS_PER_EGRAPH = 128  # in a longer program the first bar is lower, since every part is small
@@ -81,7 +82,7 @@ class Patience:
     """Stops saturation once its rounds no longer lower the cost.
 
     A gain may lie several steps uphill, so the e-graph is first priced after a fixed amount of
-    work, which is more than small programs take in all. Each notable gain doubles the allowance.
+    work, which is more than small programs take in all. Each good gain doubles the allowance.
     """
 
     def __init__(self, model: CostModel, fast_math: bool, has_offers: bool) -> None:
@@ -98,7 +99,7 @@ class Patience:
         given, best = self._costs(snapshot())
         before, self._cost = given if self._cost is None else self._cost, best
         self._allowance = 2 * work
-        return best < (1 - _NOTABLE_GAIN) * before
+        return before - best > min(_NOTABLE_GAIN * given, _LARGE_GAIN * before)
 
     def _costs(self, snapshot: Snapshot) -> tuple[float, float]:
         """Those of the input, and of the cheapest program that a quick search finds."""

@@ -10,14 +10,10 @@ from collections.abc import Collection
 
 from eqsat.codegen.kernels import boxes
 from eqsat.codegen.kernels.fold import emit_fold
-from eqsat.codegen.kernels.fourier import emit_fourier
 from eqsat.codegen.kernels.gemm.kernel import emit_gemm
-from eqsat.codegen.kernels.lapack import emit_lapack
 from eqsat.codegen.kernels.pointwise import emit_whole
 from eqsat.codegen.kernels.reduction import emit_reduction
 from eqsat.codegen.kernels.scatter import emit_scatter
-from eqsat.codegen.kernels.small_matrices import emit_small_matrices
-from eqsat.codegen.kernels.sort import emit_long_sort, emit_sort
 from eqsat.codegen.kernels.top_k import emit_top_k
 from eqsat.codegen.nests.frame import Job, Launch
 from eqsat.codegen.schedule.fusion import gemm_shape, updated_operands
@@ -40,16 +36,22 @@ def emit_kernel(job: Job, in_place: Collection[int] = ()) -> list[Launch]:
             return [emit_fold(job)]
         case "top_k":
             return [emit_top_k(job)]
-        case "small_matrices":
+        case "small_matrices":  # this and the next are imported late, since few programs have them
+            from eqsat.codegen.kernels.small_matrices import emit_small_matrices
+
             return [emit_small_matrices(job)]
         case "fourier":
+            from eqsat.codegen.kernels.fourier import emit_fourier
+
             return [emit_fourier(job)]
         case "lapack":
+            from eqsat.codegen.kernels.lapack import emit_lapack
+
             return copies + emit_lapack(job)
-        case "sort":
-            return [emit_sort(job)]
-        case "long_sort":
-            return emit_long_sort(job)
+        case "sort" | "long_sort":
+            from eqsat.codegen.kernels.sort import emit_long_sort, emit_sort
+
+            return [emit_sort(job)] if root.op == "sort" else emit_long_sort(job)
     if job.kernel.anchor is None:
         return emit_whole(job, job.kernel.root)
     anchor = job.region.nodes[job.kernel.anchor]

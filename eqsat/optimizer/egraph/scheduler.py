@@ -47,6 +47,7 @@ _WORK_PER_STEP = 1500
 _WORK_PER_NODE_READ = 8
 _WORK_PER_QUERY_FACT = 80
 _WORK_PER_KEY_TERM = 12
+_USUAL_RANK = 4  # each further axis of a dot costs as much again, in functions on lists of axes
 _WORK_PER_NEW_NODE = 100  # which extraction must price and search too
 _WORK_PER_MATCH_WORD = 2
 
@@ -133,6 +134,8 @@ class _Run:
         )
         self.nodes_to_search = _SEARCHES_PER_NODE * max(self.node_limit, default_nodes)
         self.rounds = self.steps = self.analysis_steps = self.work_of_steps = 0
+        rank = max([_USUAL_RANK, *(node.tensor.rank for node in region.nodes if node.op == "dot")])
+        self.work_per_key_term = _WORK_PER_KEY_TERM * (1 + rank - _USUAL_RANK)
         searches = Searches(self.egraph)
         self.phases = {phase: RewriteSet(self.analysis, searches) for phase in Phase}
         self.sleepers = Sleepers(rules, self.analysis)
@@ -152,7 +155,7 @@ class _Run:
     def work(self) -> int:
         searching = sum(
             _WORK_PER_QUERY_FACT * len(query.facts)
-            + _WORK_PER_KEY_TERM * len(query.terms) * len(search.keys) * len(matchers)
+            + self.work_per_key_term * len(query.terms) * len(search.keys) * len(matchers)
             for rewrites in self.phases.values()
             for search, matchers in rewrites.by_search.items()
             for query in [search.pattern.query]

@@ -8,7 +8,6 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import TypeAlias
 
-from eqsat.codegen.llvm.assembler import Assembly
 from eqsat.codegen.llvm.pointers import Pointer
 from eqsat.codegen.llvm.values import Value, constant
 from eqsat.codegen.math.formats import convert
@@ -116,11 +115,6 @@ class LapackFrame(Frame):
         start, stop = ((self.task + n) * items // self.tasks_for(items) for n in (0, 1))
         with self.library(threads), self.loop(start, stop) as item:
             yield item // pieces, item % pieces
-
-
-def called_routines(assembly: Assembly) -> tuple[str, ...]:
-    names = (name for name in assembly.declarations if name.startswith(LAPACK_PREFIX))
-    return tuple(sorted(name.removeprefix(LAPACK_PREFIX) for name in names))
 
 
 def at_most(x: Value, limit: Integer) -> Value:
