@@ -1,7 +1,8 @@
 """The ONNX front end: the bytes of a model and its input sizes in, a `Module` out.
 
-Start at `model.py`, which parses the model; `upgrade.py` converts an old opset. `scope.py` walks a
-graph and folds its shape arithmetic, `nodes.py` checks a node's schema, and `ops/` builds its IR.
+Start at `model.py`, which parses the model; `legacy.py` and `upgrade.py` convert an old opset.
+`scope.py` walks a graph and folds its shape arithmetic, `nodes.py` checks a node's schema, and
+`ops/` builds its IR.
 Only this module and `wire.py`, which takes the weights out first, can be imported without `onnx`.
 """
 

@@ -10,6 +10,7 @@ from onnx import GraphProto, ModelProto, TensorProto, helper, numpy_helper, vers
 
 from eqsat.errors import Error
 from eqsat.frontends.onnx.graphs import nested_graphs, nested_nodes
+from eqsat.frontends.onnx.legacy import prepare_for_converter
 from eqsat.frontends.onnx.schemas import OLDEST_OPSET, is_outdated, opsets_of
 from eqsat.frontends.onnx.tensors import read_tensor
 from eqsat.ir.building.constants import LARGEST_SMALL_CONSTANT
@@ -31,6 +32,7 @@ def upgraded(model: ModelProto, path: Path | None) -> ModelProto:
         output.ClearField("type")
     try:
         _check(model)  # the converter trusts its input
+        prepare_for_converter(model, opsets[""])
         converted = version_converter.convert_version(model, OLDEST_OPSET)
     except (
         onnx.checker.ValidationError,

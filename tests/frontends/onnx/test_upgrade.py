@@ -62,3 +62,26 @@ def test_converted_ops_keep_their_meaning(load, opset, node, want):
 def test_a_failed_conversion_gives_its_reason(load, opset, node, message):
     with pytest.raises(eqsat.Error, match=message):
         load(f"(float[3] x) => (float[n] y) {{ y = {node} }}", opset)
+
+
+@pytest.mark.parametrize("axis", [0, 1, 2, -3])
+@pytest.mark.parametrize("rank", [0, 1, 2])
+def test_an_operand_of_opset_6_lines_up_with_its_axis(load, axis, rank):
+    x, y = np.zeros((2, 2, 2, 2), "f"), np.arange(2**rank, dtype="f").reshape((2,) * rank) + 1
+    graph = f"""(float[2,2,2,2] x, float{list(y.shape) or ""} y) => (float z) {{
+        n = Neg(y)  z = Sub<broadcast = 1, axis = {axis}>(x, n) }}"""
+    want = x + y.reshape(y.shape + (1,) * (4 - axis % 4 - rank))
+    np.testing.assert_array_equal(eqsat.interpret(load(graph, 6), x, y), want, strict=True)
+
+
+@pytest.mark.parametrize(("opset", "want"), [(6, [[-1, -1], [-2, -2]]), (7, [[-1, -2], [-1, -2]])])
+def test_slopes_belong_to_channels_before_opset_7(load, opset, want):
+    graph = "(float[1,2,2] x, float[2] slopes) => (float y) { y = PRelu(x, slopes) }"
+    y = eqsat.interpret(load(graph, opset), -np.ones((1, 2, 2), "f"), X[:2])
+    assert y[0].tolist() == want
+
+
+def test_the_default_bounds_of_an_old_clip_are_finite(load):
+    module = load("(float[2] x) => (float[2] y) { y = Clip<min = 0.0>(x) }", 9)
+    y = eqsat.interpret(module, np.float32([-np.inf, np.inf]))
+    assert y.tolist() == [0, np.finfo("f").max]
