@@ -8,6 +8,7 @@ from eqsat.dsl.rule import Rule
 from eqsat.errors import Error, suggest
 from eqsat.ir.graph import Node, Region
 from eqsat.optimizer.offers.contractions import offer_contraction_orders
+from eqsat.optimizer.offers.loops.counting import COUNTING, offer_final_counts
 from eqsat.optimizer.offers.loops.offering import LOOP_BUILTINS, offer_batched_loops
 from eqsat.optimizer.offers.loops.siblings import (
     SIBLINGS,
@@ -22,6 +23,7 @@ BUILTINS: dict[str, Callable[[Offers], None]] = {
     "contraction_order": offer_contraction_orders,
     SIBLINGS: offer_batched_siblings,
     **dict.fromkeys(LOOP_BUILTINS, offer_batched_loops),
+    COUNTING: offer_final_counts,
     TOP_K: offer_top_k,
 }
 

@@ -22,7 +22,7 @@ from eqsat.optimizer.offers.loops.dependences import Dependences
 from eqsat.optimizer.offers.loops.distribution import AFTER, BEFORE, INDEPENDENT, Plan
 from eqsat.optimizer.offers.loops.exposing import with_inputs_apart, with_invariant_factors
 from eqsat.optimizer.offers.loops.memory import block_size, fits_in_memory
-from eqsat.optimizer.offers.loops.trips import counters_of, detached, trip_count
+from eqsat.optimizer.offers.loops.trips import counters_of, detached, results_of_loops, trip_count
 from eqsat.optimizer.offers.loops.vectorizing.lanes import Unbatchable
 from eqsat.optimizer.offers.loops.vectorizing.totals import EXACT_ACCUMULATION, FLOAT_ACCUMULATION
 from eqsat.optimizer.offers.offer import Offers
@@ -45,11 +45,8 @@ class _Form(NamedTuple):
 
 
 def offer_batched_loops(offers: Offers) -> None:
-    nodes, projections = offers.region.nodes, dict[int, list[int]]()
-    for value, node in enumerate(nodes):
-        if node.op == "project" and nodes[node.operands[0]].op == "while":
-            projections.setdefault(node.operands[0], []).append(value)
-    for value, results in projections.items():
+    nodes = offers.region.nodes
+    for value, results in results_of_loops(offers.region).items():
         loop = nodes[value]
         operands = [offers.tensor(operand) for operand in loop.operands]
         form = _distributed(loop, operands, offers.builtins, may_stay=True)

@@ -18,6 +18,15 @@ from eqsat.optimizer.offers.loops.vectorizing.windows import Windows
 _HORIZONS = 1 << 12, 1 << 16, (1 << 20) + 1  # trips for which a condition is evaluated
 
 
+def results_of_loops(region: Region) -> dict[int, list[int]]:
+    """Each `while` with its projections."""
+    found: dict[int, list[int]] = {}
+    for value, node in enumerate(region.nodes):
+        if node.op == "project" and region.nodes[node.operands[0]].op == "while":
+            found.setdefault(node.operands[0], []).append(value)
+    return found
+
+
 def counters_of(body: Region) -> dict[int, int]:
     """The integer state to which each trip adds a constant, with that step."""
     known, steps = Known(body.nodes), {}
