@@ -27,6 +27,7 @@ from eqsat.optimizer.effort import Hotspots, Patience, most_work
 from eqsat.optimizer.egraph.scheduler import Assumptions, Recipe, Reviewer, Saturation, saturate
 from eqsat.optimizer.infinities import multiplies_sum_by_infinity
 from eqsat.optimizer.invariant_matrices import loops_with_matrices
+from eqsat.optimizer.nans import RULES_WITHOUT_NAN, may_compare_nan
 from eqsat.optimizer.offers.catalog import offered, with_siblings_batched
 from eqsat.optimizer.partition.parts import improved_in_parts, is_large
 from eqsat.optimizer.simplifier import Simplifier
@@ -67,6 +68,8 @@ class Saturations:
         exact = [rule for rule in self.rules if not rule.requires_fast_math]
         if len(exact) == len(self.rules) or multiplies_sum_by_infinity(region):
             return exact
+        if may_compare_nan(region):
+            return [rule for rule in self.rules if rule.name not in RULES_WITHOUT_NAN]
         return self.rules
 
     def whole(self, body: Region, given: Assumptions = ()) -> Snapshot:
