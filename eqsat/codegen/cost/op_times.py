@@ -63,6 +63,8 @@ def element_time(op: str, result: DType, operand: DType) -> float:
     """The time of an elementwise op or a combiner, for one element."""
     if result.is_complex and op == "exp":
         return _width(DType.complex128) * _INLINE_COMPLEX["cexp"]
+    if operand.is_complex and op == "abs":
+        return _width(operand.real) * _INLINE_COMPLEX["cabs"]
     table = _INEXACT_OPS if result.kind in Kind.INEXACT else _INTEGER_OPS
     table = (
         _F64_OPS if result.bytes > 4 and result.kind in Kind.INEXACT and op in _F64_OPS else table
