@@ -250,7 +250,7 @@ def jit(
         """Unlike a program, an executable holds no weight twice."""
         with caching(cache):
             build = built(module, replace(options, assume=stated, check_bounds=check_bounds))
-            return Executable(build.binary, build.checks_bounds)
+            return Executable(build.binary, build.checks_bounds, aligns=True)
 
     def decorate(function: Callable[..., Any]) -> Callable[..., Any]:
         _expect_functions(function)

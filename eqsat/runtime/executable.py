@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from functools import partial
 from itertools import zip_longest
 from typing import Any
 
@@ -22,13 +23,17 @@ from eqsat.runtime.memory import aligned_bytes, physical_memory
 from eqsat.runtime.pool import shared_pool
 
 _MOST_COMPARED_OUTPUTS = 8  # with each other array; beyond that, sorting them is faster
+_FEWEST_ALIGNED_BYTES = 1 << 17  # below that, a copy costs less than aligning
 
 
 class Executable:
     """A compiled program as a thread-safe function. It writes to no argument outside `out`."""
 
-    def __init__(self, binary: Binary, checks_bounds: bool = False) -> None:
-        """If it `checks_bounds`, the binary's last result is a fault, which callers do not see."""
+    def __init__(self, binary: Binary, checks_bounds: bool = False, aligns: bool = False) -> None:
+        """If it `checks_bounds`, the binary's last result is a fault, which callers do not see.
+
+        If it `aligns`, large results start on a cache line, so that JAX takes them without a copy.
+        """
         self._threads = binary.threads
         self._pool = shared_pool() if binary.threads > 1 else None
         imports = {PARALLEL_FOR: self._pool.parallel_for} if self._pool else {}
@@ -38,7 +43,7 @@ class Executable:
         self._parameters = binary.parameters
         self._results = binary.results[:-1] if checks_bounds else binary.results
         self._checks_bounds = checks_bounds
-        self._blanks = [(type.shape, type.dtype.numpy) for type in binary.results]
+        self._blanks = [_allocator(type, aligns) for type in binary.results]
         self._arena_bytes = binary.arena_bytes
         self._idle_arenas: list[Array] = []
 
@@ -86,9 +91,9 @@ class Executable:
             arena = self._take_arena()
             if given:
                 pairs = zip_longest(given, self._blanks)
-                results = [np.empty(*blank) if x is None else x for x, blank in pairs]
+                results = [blank() if x is None else x for x, blank in pairs]
             else:
-                results = [np.empty(shape, dtype) for shape, dtype in self._blanks]
+                results = [blank() for blank in self._blanks]
         except MemoryError:
             raise Error(
                 f"not enough memory: the program needs {self._needed() / 2**30:,.1f} GiB"
@@ -121,6 +126,13 @@ class Executable:
 
     def __repr__(self) -> str:
         return f"<native code: {self._parameters} -> {self._results}>"
+
+
+def _allocator(type: TensorType, aligns: bool) -> Callable[[], Array]:
+    shape, dtype, size = type.shape, type.dtype.numpy, type.bytes
+    if aligns and size >= _FEWEST_ALIGNED_BYTES:
+        return lambda: np.ndarray(shape, dtype, aligned_bytes(size))
+    return partial(np.empty, shape, dtype)
 
 
 def _check_disjoint(outputs: Sequence[Array]) -> None:

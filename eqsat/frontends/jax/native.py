@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import math
 from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cache, partial
@@ -10,6 +9,7 @@ from typing import Any
 
 import jax
 import numpy as np
+from jax._src.array import ArrayImpl
 from jaxlib.xla_client import batched_device_put
 
 from eqsat.errors import Error
@@ -24,10 +24,6 @@ from eqsat.ir.ops.callback import Callback, callbacks_bound
 from eqsat.ir.ops.opaque import check_runnable
 from eqsat.ir.stated import Stated
 from eqsat.ir.types import Array
-from eqsat.runtime.memory import aligned_bytes
-
-# JAX copies an array that is not aligned. From this size on, that costs more than aligning it.
-_SHARED_BYTES = 1 << 17
 
 
 @dataclass(frozen=True)
@@ -35,7 +31,8 @@ class Native:
     build: Callable[[Module, Stated], Callable[..., Any]]
 
     def signature(self, leaves: Sequence[Any]) -> Hashable:
-        return tuple(map(jax.typeof, leaves))
+        # An array has its type at hand, which `jax.typeof` takes microseconds to find.
+        return tuple([x.aval if type(x) is ArrayImpl else jax.typeof(x) for x in leaves])
 
     def examples(self, leaves: Sequence[Any]) -> Sequence[Any]:
         _refuse_references(leaves)
@@ -72,12 +69,10 @@ class Native:
             run = partial(_run_with_callbacks, run, callbacks, tokens > 0)
         readers = [(place, _reader(parameters[place])) for place in used]
         writers = [_writer(type) for type in traced.jaxpr.out_avals]
-        blanks = [_stored(type) for type in traced.jaxpr.out_avals]
-        is_large = any(_bytes(blank) >= _SHARED_BYTES for blank in blanks)
 
         def call(*arguments: Any) -> list[Any]:
             arrays = [read(arguments[place]) for place, read in readers]
-            results = run(*arrays, out=list(map(_aligned, blanks)) if is_large else None)
+            results = run(*arrays)
             if len(writers) == 1:
                 return [writers[0](results)]
             return [write(x) for write, x in zip(writers, results, strict=True)]
@@ -102,12 +97,11 @@ def _run_with_callbacks(
     callbacks: Mapping[int, Callback],
     is_ordered: bool,
     *arrays: Array,
-    out: Any,
 ) -> Any:
     if is_ordered:  # after the callbacks of what `jax.jit` has begun and not finished
         jax.effects_barrier()  # type: ignore[no-untyped-call]
     with callbacks_bound(callbacks):
-        return run(*arrays, out=out)
+        return run(*arrays)
 
 
 def _is_key(type: Any) -> bool:
@@ -124,14 +118,6 @@ def _stored(type: Any) -> Any:
         type = jax.eval_shape(jax.random.key_data, type)
     dtype = np.dtype(bool) if type.dtype == jax.dtypes.float0 else type.dtype
     return jax.core.ShapedArray(type.shape, dtype, weak_type=type.weak_type)
-
-
-def _bytes(type: Any) -> int:
-    return int(math.prod(type.shape) * type.dtype.itemsize)
-
-
-def _aligned(type: Any) -> Array:
-    return np.ndarray(type.shape, type.dtype, aligned_bytes(_bytes(type)))
 
 
 def _reader(type: Any) -> Callable[[Any], Array]:
