@@ -31,7 +31,8 @@ class Priced:
 
         def price(node: Node) -> float:
             types = snapshot.operand_types(node)
-            operands, key = node.operands, (node.op, node.attrs, types)
+            operands = node.operands
+            key = node.op, node.attrs, types, len(set(operands))  # A Aᵀ costs less than A Bᵀ
             if node.op == "effect":
                 node = node.attrs["node"]
                 types, operands = types[: len(node.operands)], operands[: len(node.operands)]

@@ -29,6 +29,8 @@ GEMM_TALL_ROW_BYTES = 256
 GEMM_SKINNY_ROWS = 2 * GEMM_TILE_ROWS
 GEMM_SKINNY_DEPTH = 16
 GEMM_SKINNY_ROW_BYTES = 8192
+# With a shorter sum, mirroring an element of A Aᵀ costs as much as computing it.
+GRAM_DEPTH = 32
 
 # Fourier transforms: see kernels/fourier/.
 FFT_LONGEST = 4096  # a vector of such transforms fits the L2 cache

@@ -88,7 +88,7 @@ def _anchor_time(nests: _Nests, anchor: Node, region: Region) -> float:
     for side, (along, times) in enumerate(((contract[0], 1), (columns, packings(gemm)))):
         read = anchor.operands[side], row_major(shapes[side])
         packing += times * nests.time(shapes[side], [read], side * SIMPLE_OP, along=along)
-    return gemm_time(gemm, anchor.tensor.dtype) + packing
+    return gemm_time(anchor, gemm) + packing
 
 
 class _Read(NamedTuple):

@@ -10,6 +10,7 @@ from eqsat.codegen.machine import (
     CACHE_BYTES,
     GEMM_BLOCK_ROWS,
     GEMM_FMA,
+    GRAM_DEPTH,
     LANES,
     LIBRARY_CALL,
     LOOP_FMA,
@@ -24,6 +25,9 @@ from eqsat.ir.ops import LINEAR_ALGEBRA
 from eqsat.ir.ops.contraction import DotShape
 from eqsat.ir.types import DType, Kind, TensorType, Type
 from eqsat.ir.work import step_count, tensors
+
+# A Aᵀ computes the tiles of one triangle, once it has enough of them, and mirrors those.
+_GRAM_SHARE, _LEAST_GRAM_ROWS = 0.6, 144
 
 _INEXACT_OPS = {
     **dict.fromkeys(["maximum", "minimum", "clamp", "sign"], 0.06),
@@ -126,16 +130,20 @@ def packings(shape: DotShape) -> int:
     return math.ceil(shape.sizes[1] / GEMM_BLOCK_ROWS)
 
 
-def gemm_time(shape: DotShape, dtype: DType) -> float:
+def gemm_time(dot: Node, shape: DotShape) -> float:
     """The time of a GEMM, padded to register tiles, with each tile's load and store."""
     batch, m, n, k = shape.sizes
     rows, columns = max(m, _LEAST_ROWS), math.ceil(n / (2 * LANES)) * 2 * LANES
-    return batch * rows * columns * (k + 4) * _width(dtype) * GEMM_FMA
+    is_gram = dot.operands[0] == dot.operands[1] and all(
+        left == right for left, right in (dot.attrs["batch"], dot.attrs["contract"])
+    )
+    share = _GRAM_SHARE if is_gram and k >= GRAM_DEPTH and m >= _LEAST_GRAM_ROWS else 1.0
+    return share * batch * rows * columns * (k + 4) * _width(dot.tensor.dtype) * GEMM_FMA
 
 
 def compute_time(node: Node, operand_types: Sequence[Type]) -> float:
     """The arithmetic time of an op, given operands that are in memory in the best layout."""
     if shape := gemm_shape(node, operand_types):
-        return gemm_time(shape, node.tensor.dtype)
+        return gemm_time(node, shape)
     steps = step_count(node, operand_types)
     return steps * step_time(node, operand_types) if steps else 0.0

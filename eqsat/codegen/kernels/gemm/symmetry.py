@@ -13,11 +13,11 @@ from dataclasses import dataclass
 
 from eqsat.codegen.kernels.gemm.blocking import Blocking
 from eqsat.codegen.llvm.values import Value
+from eqsat.codegen.machine import GRAM_DEPTH
 from eqsat.codegen.nests.formula import Formula
 from eqsat.codegen.nests.index import Index, Var
 from eqsat.codegen.nests.loops import Bounds
 
-_SHORTEST_SUM = 32  # below it, storing an element transposed costs as much as computing it
 _FEWEST_SQUARES = 3  # along one side
 
 
@@ -39,7 +39,7 @@ class Squares:
     def of(plan: Blocking) -> Squares | None:
         """None where too little would be saved."""
         side = math.lcm(plan.strips.width, plan.panels.width)
-        is_short = plan.slabs.axis.extent < _SHORTEST_SUM
+        is_short = plan.slabs.axis.extent < GRAM_DEPTH
         if is_short or plan.strips.axis.extent < _FEWEST_SQUARES * side:
             return None
         return Squares(side // plan.strips.width, side // plan.panels.width)
