@@ -74,7 +74,7 @@ KRONECKER = {
     ),
     "sum": (lambda a, b, x: x @ kronecker_sum(a, b), A, B, V),
     "shifted": (lambda a, b, x: (EYE / 2 - np.kron(a, b)) @ x, A, B, V),
-    "solve": (lambda a, b, x: solve(np.kron(a, b).T, x), A, B, X),
+    "solve": (lambda a, b, x: solve(np.kron(a, b).T, x), A, B, (N, 2)),
     "inverse": (lambda a, b, x: inv(np.kron(a, b)) @ x, A, B, V),
     "cholesky": (lambda a, b, x: solve(cholesky(np.kron(gram(a), gram(b))), x), A, B, V),
     "log_determinant": (lambda a, b: np.stack(slogdet(np.kron(a, b))), (32, 32), (3, 3)),
@@ -90,6 +90,7 @@ BLOCKS = {
     "transposed": (lambda a, b, c, x: blocks(a, b, c).T @ x, THIRD, THIRD, THIRD, V),
     "updates": (placed, (40, 30), (56, 66), V),
     "solve": (lambda a, b, x: solve(scipy.linalg.block_diag(a, b), x), (40, 40), (56, 56), X),
+    "transposed_solve": (lambda a, b, c, x: solve(blocks(a, b, c).T, x), THIRD, THIRD, THIRD, V),
     "inverse": (lambda a, b, c, x: inv(blocks(a, b, c)) @ x, THIRD, THIRD, THIRD, V),
     "determinant": (lambda a, b, c: det(blocks(a, b, c)), THIRD, THIRD, THIRD),
 }
@@ -117,6 +118,10 @@ SPARSE = {
     "differences": (lambda x: x.T @ np.diff(EYE, axis=0).T, X),
     "five_diagonals": (lambda x: diagonals(1, -4, 6, -3, 2, first=-2) @ x, X),
     "seven_diagonals": (lambda x: x.T @ diagonals(*range(1, 8), first=-5), X),
+    "offset_diagonal": (
+        lambda d, x: updated(0 * x, (np.arange(2, N), np.arange(N - 2)), d) @ x[0],
+        *((N - 2,), M),
+    ),
     "filled_diagonal": (filled, V, M),
     "scattered_diagonal": (lambda d, x: updated(0 * x, np.diag_indices(N), d) @ x[0], V, M),
     "added_diagonal": (
@@ -175,6 +180,12 @@ def test_a_kronecker_product_minus_a_dense_matrix_keeps_its_difference():
 def test_a_triangular_product_skips_blocks_of_zeros(function):
     before, after = optimized(function, (258, 258), (258, 200))
     assert products(after) < 0.65 * products(before)
+
+
+def test_a_scale_stays_out_of_a_gram_matrix():
+    _, after = optimized(lambda x: x @ x.T / 64, (300, 64))
+    (dot,) = (node for node in after.entry.body.nodes if node.op == "dot")
+    assert dot.operands[0] == dot.operands[1]
 
 
 @pytest.mark.parametrize(
