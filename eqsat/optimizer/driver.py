@@ -184,8 +184,9 @@ class Optimizer:
         for loop in loops_with_matrices(region, given):
             if self._is_late():
                 break
-            patience = Patience(self._model, fast_math=True) if self._hotspots else None
             recipe = self._saturations.recipe(loop.body, loop.given)
+            has_offers = bool(recipe.equalities)
+            patience = Patience(self._model, True, has_offers) if self._hotspots else None
             run = self._saturations.of(recipe, self._deadline, patience)
             priced = Priced.of(run.snapshot, self._model)
             choice = loop.cheapest(priced)
