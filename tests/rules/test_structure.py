@@ -182,6 +182,16 @@ def test_a_triangular_product_skips_blocks_of_zeros(function):
     assert products(after) < 0.65 * products(before)
 
 
+@pytest.mark.parametrize("classes", [2, N])
+def test_where_still_hides_infinities(classes):
+    def loss(labels, x):
+        allowed = np.where(x > 0, x, -np.inf)
+        return np.where(labels[:, None] == np.arange(classes), allowed, 0).sum(1)
+
+    labels = np.arange(500) % classes
+    optimized(loss, labels, np.eye(classes)[labels])
+
+
 def test_a_scale_stays_out_of_a_gram_matrix():
     _, after = optimized(lambda x: x @ x.T / 64, (300, 64))
     (dot,) = (node for node in after.entry.body.nodes if node.op == "dot")
