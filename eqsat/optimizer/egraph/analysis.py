@@ -15,6 +15,7 @@ from eqsat.dsl.properties import Fact, Property
 from eqsat.optimizer.egraph.encoding import EGraph, Interner
 
 _Row = tuple[int, int, int]  # the property's id, that of its arguments, and the e-class
+_Key = tuple[int, Property, Hashable]  # an e-class, a property and the arguments that are no bounds
 
 
 @cache
@@ -27,8 +28,9 @@ class Analysis:
         self.interned: Interner[Fact] = Interner()  # by property too, since (1,) == (True,)
         self.properties: set[Property] = set()  # those that some e-class has
         self.egraph = egraph
-        self._facts: dict[tuple[int, Property, Hashable], tuple[Any, ...]] = {}
-        self._rows: set[_Row] = set()
+        self._facts: dict[_Key, tuple[Any, ...]] = {}
+        self._rows: dict[_Key, _Row] = {}
+        self._changed: dict[_Key, None] = {}  # since the last commit, in order
 
     def is_news(self, eclass: int, fact: Fact) -> bool:
         property, arguments = fact
@@ -41,26 +43,29 @@ class Analysis:
             key := (eclass, property, property.key(arguments)), arguments
         )
         self._facts[key] = property.merged(known, arguments)
+        self._changed[key] = None
 
     def commit(self) -> None:
         """Follows the e-graph's unions, and has egglog hold just the tightest facts."""
-        if not self._facts:
-            return
         egraph, find = self.egraph, self.egraph.find
-        facts, self._facts = self._facts, {}
-        for (eclass, property, _), arguments in facts.items():
-            self.add(find(eclass), Fact(property, arguments))
-        stored = {(property, at, find(eclass)) for property, at, eclass in self._rows}
-        if not self.properties:
+        for key in [key for key in self._facts if find(key[0]) != key[0]]:
+            self._changed[key] = None
+            self.add(find(key[0]), Fact(key[1], self._facts.pop(key)))
+        if self._changed and not self.properties:
             self._declare()
-        self.properties = {property for _, property, _ in self._facts}
-        self._rows = {
-            (property_id(property), self.interned.id(Fact(property, arguments)), eclass)
-            for (eclass, property, _), arguments in self._facts.items()
-        }
-        changes = [(row in self._rows, *row) for row in self._rows ^ stored]
-        if changes:
-            egraph.engine.insert("revised", (tuple(map(int, row)) for row in changes))
+        stored, current = set[_Row](), set[_Row]()
+        for key in self._changed:
+            eclass, property, _ = key
+            if old := self._rows.pop(key, None):
+                stored.add((old[0], old[1], find(eclass)))
+            if key in self._facts:
+                at = self.interned.id(Fact(property, self._facts[key]))
+                self._rows[key] = property_id(property), at, eclass
+                current.add(self._rows[key])
+                self.properties.add(property)
+        self._changed.clear()
+        if changes := [(int(row in current), *row) for row in current ^ stored]:
+            egraph.engine.insert("revised", changes)
             egraph.engine.step("revise")
 
     def _declare(self) -> None:

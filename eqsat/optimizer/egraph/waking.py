@@ -33,9 +33,13 @@ class Sleepers:
         self._asleep: list[Sleeper] = []
         self._arities: Mapping[str, set[int]] = {}
         self._seen: object = None
+        self._enodes, self._adjacency = analysis.egraph.enodes, Adjacency(analysis.egraph)
 
     def woken(self) -> Iterator[Sleeper]:
-        adjacency, present = Adjacency(self._analysis.egraph), self._analysis.properties
+        egraph, present = self._analysis.egraph, self._analysis.properties
+        if egraph.enodes is not self._enodes:  # a step that only derives facts leaves them
+            self._enodes, self._adjacency = egraph.enodes, Adjacency(egraph)
+        adjacency = self._adjacency
         if (adjacency.edges, present) == self._seen:
             return
         self._seen = adjacency.edges, set(present)
