@@ -28,6 +28,12 @@ def test_a_file_with_every_construct_of_the_rule_language_keeps_its_meaning(capf
     assert {"stored_families", "stored_included"} <= report.applied.keys()
 
 
+def test_each_rule_keeps_its_name_and_its_file():
+    files = {rule.name: rule.file for rule in eqsat.default_rules()}
+    for file, *names in map(str.split, (STORED / "rule-names.txt").read_text().splitlines()):
+        assert {name: files.get(name) for name in names} == dict.fromkeys(names, file)
+
+
 def test_a_saved_e_graph_keeps_its_optimum(capfd):
     assert main(["extract", str(STORED / "egraph.json"), "--json"]) == 0
     answer = json.loads(capfd.readouterr().out)
