@@ -158,6 +158,44 @@ def test_single_precision_through_numpys_conversions(name):
     assert factorizations(module) == expected
 
 
+def solved_columns(module):
+    """The most right-hand sides of any solve."""
+    solves = (node for node in module.entry.body.nodes if node.op in {"solve", *_SUBSTITUTIONS})
+    return max(node.tensor.shape[-1] for node in solves)
+
+
+def test_a_right_hand_side_of_low_rank_is_solved_by_its_factor():
+    def function(a, u):
+        return np.linalg.solve(a, u @ u.T)
+
+    arrays = arguments([M, THIN])
+    module = eqsat.optimize(eqsat.trace(function, *arrays), fast_math=True).module
+    assert_close(eqsat.interpret(module, *arrays), function(*arrays))
+    assert solved_columns(module) == K
+
+
+def test_the_gradient_of_a_quadratic_form_solves_only_for_vectors():
+    jax = pytest.importorskip("jax")
+    from eqsat.frontends.jax.lowering import lower_for_native_code
+    from eqsat.frontends.jax.reading import read_for_native_code
+
+    gradient = jax.jit(jax.grad(lambda a, y: y @ jax.numpy.linalg.inv(a) @ y))
+    a, y = arguments([M, V])
+    with jax.enable_x64():
+        given, _ = read_for_native_code(lower_for_native_code(gradient.trace(a, y)))
+    module = eqsat.optimize(given, fast_math=True).module
+    want = -np.outer(np.linalg.solve(a.T, y), np.linalg.solve(a, y))
+    assert_close(eqsat.interpret(module, a, y), want)
+    assert (factorizations(module), solved_columns(module)) == (LU, 1)
+
+
+def test_the_gram_matrix_of_orthonormal_columns_is_not_computed():
+    q = np.linalg.qr(*arguments([TALL]))[0]
+    given = eqsat.trace(lambda q: q.T @ q, q)
+    module = eqsat.optimize(given, fast_math=True, assume={0: "orthogonal"}).module
+    assert (eqsat.interpret(module, q) == np.eye(N)).all()
+
+
 def test_an_assumption_chooses_the_factorization():
     module = eqsat.trace(np.linalg.solve, *arguments([M, V]))
     for fact, expected in [("positive_definite", SHIFTED), ("upper", {}), ("permutation", {})]:
