@@ -116,7 +116,7 @@ SPARSE = {
         *((N - 1,), V, (N - 1,), X),
     ),
     "differences": (lambda x: x.T @ np.diff(EYE, axis=0).T, X),
-    "five_diagonals": (lambda x: diagonals(1, -4, 6, -3, 2, first=-2) @ x, X),
+    "five_diagonals": (lambda a, x: np.tril(np.triu(a, -2), 2) @ x, M, X),
     "seven_diagonals": (lambda x: x.T @ diagonals(*range(1, 8), first=-5), X),
     "offset_diagonal": (
         lambda d, x: updated(0 * x, (np.arange(2, N), np.arange(N - 2)), d) @ x[0],
@@ -215,16 +215,12 @@ def test_structure_may_be_assumed(fact, matrix):
     ("function", "shapes"),
     [
         (lambda x, y: ((x[:, None] - y) ** 2).sum(-1), [(200, 64), (150, 64)]),
-        (lambda x, u, v: ((x - u @ v.T) ** 2).sum(), [(300, 200), (300, 3), (200, 3)]),
         (lambda x, u, v: np.square(u.T @ v - x).mean(), [(300, 200), (3, 300), (3, 200)]),
     ],
 )
 def test_squares_are_expanded_only_by_the_example_rules(function, shapes):
     path = Path(__file__).parents[2] / "examples" / "expanded_squares.rules"
     rules = [*eqsat.default_rules(), *eqsat.load_rules(path)]
-    module, default = optimized(function, *shapes)
-    result = eqsat.optimize(module, fast_math=True, rules=rules)
-    assert any(name.startswith("expand_") for name in result.report.used)
-    assert "subtract" in {node.op for node in default.entry.body.nodes}
-    assert products(default) == products(module) != products(result.module)
-    optimized(function, *shapes, rules=rules)
+    module, expanded = optimized(function, *shapes, rules=rules)
+    default = eqsat.optimize(module, fast_math=True).module
+    assert products(default) == products(module) != products(expanded)

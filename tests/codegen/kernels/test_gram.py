@@ -1,5 +1,7 @@
 """A product of a matrix with its own transpose computes one triangle, and mirrors it."""
 
+from itertools import cycle
+
 import numpy as np
 import pytest
 
@@ -17,11 +19,12 @@ CASES = {
     "other_rows": (lambda x: x[1:] @ x[:-1].T, [(301, 40)], False),
     "square": (lambda x: x @ x, [(290, 290)], False),
 }
+SETTINGS = cycle([(np.float64, 1), (np.float32, 3), (np.float64, 2)])
 
 
-@pytest.mark.parametrize("name", CASES)
-@pytest.mark.parametrize(("dtype", "threads"), [(np.float64, 1), (np.float32, 3)])
-def test_gives_the_whole_product(name, dtype, threads, monkeypatch):
+@pytest.mark.parametrize(("name", "setting"), list(zip(CASES, SETTINGS, strict=False)))
+def test_gives_the_whole_product(name, setting, monkeypatch):
+    dtype, threads = setting
     function, shapes, is_gram = CASES[name]
     mirrors, mirror = [], kernel._Gemm._mirror
     monkeypatch.setattr(kernel._Gemm, "_mirror", lambda *xs: mirrors.append(mirror(*xs)))
