@@ -31,7 +31,7 @@ _MOST_USERS = 16  # of one e-class, to look at for a window
 # The work budget, counted in the nodes of the windows that are priced.
 _WORK_FOR_AN_OP = 41
 _RENEWED_WORK = 1800
-_BRIEF_WORK = 400
+_FIRST_WORK, _BRIEF_WORK = 4000, 400  # at most, until a gain renews it
 _CACHE_HITS_PER_EVALUATION = 10
 _NOTABLE_GAIN = 0.01  # of the whole cost; it renews the budget
 _MOST_SWEEPS = 3
@@ -48,9 +48,8 @@ class Refinement:
         self._selection = Selection(priced.problem, start)
         self._costs: dict[object, float] = {}
         self._whole_cost = cost
-        self._work = _WORK_FOR_AN_OP * sum(map(bool, self._selection.uses))
-        if is_brief:
-            self._work = min(self._work, _BRIEF_WORK)
+        ops = sum(map(bool, self._selection.uses))
+        self._work = min(_WORK_FOR_AN_OP * ops, _BRIEF_WORK if is_brief else _FIRST_WORK)
 
     @property
     def choice(self) -> Choice:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import ctypes
 import os
 from functools import cache
 
@@ -20,4 +21,5 @@ def physical_memory() -> int:
 def aligned_bytes(size: int) -> Array:
     """At least `size` aligned bytes, allocated by NumPy, which asks the system for huge pages."""
     memory = np.empty(size + ALIGNMENT, np.uint8)
-    return memory[-memory.ctypes.data % ALIGNMENT :]
+    address = ctypes.addressof(ctypes.c_char.from_buffer(memory.data))  # `.ctypes` is slower
+    return memory[-address % ALIGNMENT :]
