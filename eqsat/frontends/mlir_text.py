@@ -35,7 +35,7 @@ def read_mlir(source: Abridged, sizes: Sizes) -> Module:
 
     is_stablehlo = uses("stablehlo", "chlo")
     if not is_stablehlo and uses("!torch"):
-        from eqsat.frontends.torch import read_torch
+        from eqsat.frontends.torch_dialect import read_torch
 
         return read_torch(
             Source(source.name, "".join(restored(source.text, source.omitted))), fold, sizes
