@@ -4,7 +4,7 @@ BIN := $(VENV)/bin
 # Targets that run at once must share one install, so CI sets this to dev.
 EXTRA =
 
-.PHONY: demo test benchmark lint rules-check wheel-check newer-python-check arm64-check conformance hazards promises
+.PHONY: demo test benchmark lint rules-check wheel-check newer-python-check arm64-check torch-check torch-ops conformance hazards promises
 
 demo: $(VENV)/.has-$(or $(EXTRA),run)
 	$(BIN)/python examples/demo.py
@@ -43,6 +43,19 @@ newer-python-check:
 
 arm64-check: $(VENV)/.has-$(or $(EXTRA),test)
 	bash .ci/arm64/check $(BIN)/python $(VENV)/arm64
+
+# PyTorch gets an environment of its own, so that no other target needs it.
+TORCH_VENV ?= $(VENV)/torch
+
+torch-check: torch-environment
+	$(TORCH_VENV)/bin/python -m pytest -q tests/frontends/torch
+
+torch-ops: torch-environment
+	$(TORCH_VENV)/bin/python tests/frontends/torch/sweep.py $(SWEEP)
+
+.PHONY: torch-environment
+torch-environment:
+	@$(MAKE) --no-print-directory VENV=$(TORCH_VENV) $(TORCH_VENV)/.has-torch-test
 
 $(BIN)/pip:
 	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and \

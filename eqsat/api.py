@@ -11,7 +11,7 @@ from dataclasses import replace
 from typing import TYPE_CHECKING, Any, TypeAlias
 
 from eqsat.cache import caching
-from eqsat.errors import Error
+from eqsat.errors import Error, suggest
 from eqsat.optimizer.budget import Limits
 
 if TYPE_CHECKING:
@@ -30,6 +30,13 @@ if TYPE_CHECKING:
     Assume: TypeAlias = Mapping[Any, str | Sequence[str]]
 
 _LONGEST_PATH = 4096
+_TORCH_OPTIONS: dict[str, Any] = {
+    "fast_math": False,
+    "rules": None,
+    "cost": "cpu",
+    "threads": None,
+    "check_bounds": True,
+}
 
 
 def load(
@@ -42,6 +49,7 @@ def load(
     """
     from eqsat.frontends.loading import load_file
 
+    _refuse_torch_model(path)
     return load_file(path, dims, shapes)
 
 
@@ -60,10 +68,23 @@ def trace(function: Callable[..., Any], /, *examples: Any) -> Module:
     from eqsat.frontends.tracer.names import leaf_names
     from eqsat.frontends.tracer.program import trace_function
 
+    _refuse_torch_model(function)
     _expect_functions(function)
     module = trace_function(function, examples)
     named = replace(module.entry, input_names=leaf_names(function, examples))
     return replace(module, functions=(named,))
+
+
+def from_torch(model: Any, /, *examples: Any) -> Module:
+    """The program of a `torch.nn.Module` or an `ExportedProgram`, with a copy of its weights.
+
+    `examples` are its arguments, whose shapes the module takes. An exported program needs none.
+    """
+    if importlib.util.find_spec("torch") is None:
+        raise Error("eqsat.from_torch needs PyTorch: pip install torch")
+    from eqsat.frontends.torch.exported import read_program
+
+    return read_program(model, examples)
 
 
 def cond(
@@ -183,6 +204,7 @@ def compile(
     from eqsat.compiled.program import FixedProgram, Program, of_document, of_function
     from eqsat.ir.module import Module
 
+    _refuse_torch_model(module)
     _expect_flags(optimize=optimize, check_bounds=check_bounds)
     options = _options(rules, cost, extractor, fast_math, limits, cache, assume)
     options = replace(options, optimize=optimize, threads=threads, check_bounds=check_bounds)
@@ -229,6 +251,7 @@ def jit(
     Without a function, it returns a decorator. The options from `rules` on are those of `compile`;
     `cost` defaults to `cpu` for native code, and to `portable` for XLA.
     """
+    _refuse_torch_model(function)
     if backend not in ("native", "xla"):
         raise Error(f"unknown backend {backend!r}; choose 'native' or 'xla'")
     _expect_flags(check_bounds=check_bounds)
@@ -264,6 +287,43 @@ def jit(
         return Jitted(function, runner, static_argnums, static_argnames, options.assume)
 
     return decorate if function is None else decorate(function)
+
+
+def torch_backend(
+    graph: Any,
+    examples: Sequence[Any],
+    *,
+    mode: str | None = None,
+    options: Mapping[str, Any] | None = None,
+) -> Any:
+    """What `torch.compile(backend="eqsat")` calls, through the package's entry point."""
+    from eqsat.compiled.precedents import Precedents
+    from eqsat.compiled.program import check_options
+    from eqsat.compiled.stages import built
+    from eqsat.frontends.torch.backend import compiled_graph
+    from eqsat.runtime.executable import Executable
+
+    given, names = {**_TORCH_OPTIONS, **(options or {})}, ", ".join(_TORCH_OPTIONS)
+    if mode is not None:
+        raise Error(f"eqsat has no mode {mode!r}; its options are {names}")
+    for name in given.keys() - _TORCH_OPTIONS.keys():
+        hint = suggest(str(name), list(_TORCH_OPTIONS)) or f"; its options are {names}"
+        raise Error(f"eqsat has no option {name!r}{hint}")
+    _expect_flags(check_bounds=given["check_bounds"])
+    chosen = _options(given["rules"], given["cost"], "auto", given["fast_math"], None, True, None)
+    chosen = replace(chosen, threads=given["threads"], check_bounds=given["check_bounds"])
+    check_options(chosen)
+
+    def builder() -> Callable[[Module], Executable]:
+        precedents = Precedents(chosen)
+
+        def native(module: Module) -> Executable:
+            build = built(module, chosen, precedents.optimized)
+            return Executable(build.binary, build.checks_bounds)
+
+        return native
+
+    return compiled_graph(graph, examples, builder)
 
 
 def interpret(module: Module, *arrays: Any) -> Any:
@@ -347,12 +407,25 @@ def _limits(limits: Limits | None) -> Limits:
 def _expect_module(module: object) -> None:
     from eqsat.ir.module import Module
 
+    _refuse_torch_model(module)
     expected = "a module from eqsat.load, parse or trace"
     if isinstance(getattr(module, "module", None), Module):
         expected = "a module, such as result.module"
     elif callable(module):
         expected = "a module, such as eqsat.trace(function, *examples)"
     _expect(isinstance(module, Module), expected, module)
+
+
+def _refuse_torch_model(source: object) -> None:
+    if (torch := sys.modules.get("torch")) is None:
+        return
+    if isinstance(source, torch.nn.Module):
+        raise Error(
+            'got a torch.nn.Module; run it with torch.compile(model, backend="eqsat"), '
+            "or make a module of it with eqsat.from_torch(model, *examples)"
+        )
+    if isinstance(source, torch.export.ExportedProgram):
+        raise Error("got an ExportedProgram; make a module of it with eqsat.from_torch(program)")
 
 
 def _expect_flags(**flags: object) -> None:

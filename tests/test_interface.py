@@ -24,6 +24,7 @@ SIGNATURES = {
     "load_compiled": lambda path: ...,
     "parse": lambda text, dims=None, shapes=None: ...,
     "trace": lambda function, /, *examples: ...,
+    "from_torch": lambda model, /, *examples: ...,
     "cond": lambda predicate, on_true, on_false, /, *operands: ...,
     "while_loop": lambda condition, body, state, /: ...,
     "fori_loop": lambda start, stop, body, state, /: ...,

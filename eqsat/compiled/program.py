@@ -165,14 +165,18 @@ def of_function(function: Callable[..., Any], options: Options) -> Program:
 
 
 def specializing(template: Template, options: Options) -> Program:
-    """Refuses bad options at once, though nothing is built before the first call."""
+    check_options(options)
+    return OpenProgram(template, options)
+
+
+def check_options(options: Options) -> None:
+    """Refuses bad options at once, where nothing is built before the first call."""
     thread_count(options.threads)
     if options.optimize and (options.cost, options.extractor) != ("cpu", "auto"):
         from eqsat.extract.choices import cost_model, extractor_named
 
         cost_model(options.cost)
         extractor_named(options.extractor)
-    return OpenProgram(template, options)
 
 
 def restored(

@@ -95,6 +95,11 @@ def open_stream(name: str, stream: BinaryIO, path: Path | None = None) -> Docume
             f"{name} is a compiled program; if you trust it, open it with eqsat.load_compiled "
             "or eqsat run --compiled"
         )
+    if _is_torch_archive(name, head):
+        raise Error(
+            f"{name} is a PyTorch archive; if you trust it, read it in Python with "
+            f"eqsat.from_torch(torch.export.load({name!r}))"
+        )
     if is_onnx(head):
         return Document("onnx", name, *split_onnx(name, chunks, path), path)
     from eqsat.mlir.bytecode.formats import may_be_binary, text_of_binary
@@ -104,6 +109,12 @@ def open_stream(name: str, stream: BinaryIO, path: Path | None = None) -> Docume
         name, chunks = text_of_binary(name, chunks)
     source = abridge(name, decode_chunks(name, chunks))
     return Document("mlir", name, source.text.encode(), source.omitted)
+
+
+def _is_torch_archive(name: str, head: bytes) -> bool:
+    """A zip file of `torch.export.save`. Loading one may run code, so eqsat does not."""
+    is_named = name.endswith(".pt2") or b"/data/weights/" in head or b"/archive_format" in head
+    return is_named and head.startswith(b"PK\x03\x04")
 
 
 def _reported(chunks: Iterable[AnyStr], total: int) -> Iterator[AnyStr]:
