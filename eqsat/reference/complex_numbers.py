@@ -35,12 +35,11 @@ def compare(x: Array, y: Array, real: Callable[..., Array]) -> Array:
     return np.where(x.real == y.real, real(x.imag, y.imag), real(x.real, y.real))
 
 
-def maximum(x: Array, y: Array) -> Array:
-    return np.where(compare(x, y, np.greater), x, y)
-
-
-def minimum(x: Array, y: Array) -> Array:
-    return np.where(compare(x, y, np.less), x, y)
+def extreme(x: Array, y: Array, real: Callable[[Array, Array], Array]) -> Array:
+    """The lexicographic maximum or minimum. It commutes as `real` does, at NaN and zeros too."""
+    best = real(x.real, y.real)
+    is_x, is_y = best == x.real, best == y.real
+    return from_parts(best, np.where(is_x == is_y, real(x.imag, y.imag), np.where(is_x, x, y).imag))
 
 
 def _times_i(x: Array) -> Array:
@@ -109,9 +108,6 @@ def _atan2(y: Array, x: Array) -> Array:
 ARITHMETIC: dict[str, Callable[..., Array]] = {
     "multiply": multiply,
     "divide": divide,
-    "maximum": maximum,
-    "minimum": minimum,
-    "clamp": lambda low, x, high: minimum(maximum(x, low), high),
 }
 # In f64, rounded once.
 FUNCTIONS: dict[str, Callable[..., Array]] = {

@@ -65,12 +65,14 @@ def _power(x: Array, y: Array) -> Array:
 
 def maximum(x: Array, y: Array) -> Array:
     """NaN wins, and 0.0 is greater than -0.0."""
+    if x.dtype.kind == "c":
+        return complex_numbers.extreme(x, y, maximum)
     larger: Array = np.maximum(x, y)
     return np.where((x == 0) & (y == 0), x + y, larger) if x.dtype.kind == "f" else larger
 
 
 def minimum(x: Array, y: Array) -> Array:
-    return -maximum(-x, -y) if x.dtype.kind == "f" else np.minimum(x, y)
+    return -maximum(-x, -y) if x.dtype.kind in "fc" else np.minimum(x, y)
 
 
 _COMPARISONS: dict[str, Semantics] = {

@@ -8,6 +8,7 @@ import pytest
 import eqsat
 from eqsat.ir.types import DType
 from eqsat.reference.agreement import disagreement
+from eqsat.reference.interpreter import evaluate
 from programs import assert_identical, build, reduce, tensor
 
 NAN, INF, MIN, MAX = math.nan, math.inf, -(2**31), 2**31 - 1
@@ -92,3 +93,18 @@ def test_agreement_allows_rounding_and_nothing_else():
         got[position] = 1.5
         assert f"at [{position}] is 1.5" in disagreement([got], [want])
     assert disagreement([np.int32([10**6 + 1])], [np.int32([10**6])])
+
+
+@pytest.mark.parametrize(
+    ("x", "y", "larger", "smaller"),
+    [
+        (1 + 5j, 2 + 1j, 2 + 1j, 1 + 5j),
+        (1 + 5j, 1 + 1j, 1 + 5j, 1 + 1j),
+        (complex(-0.0, 0), 0j, 0j, complex(-0.0, 0)),
+        (complex(np.nan, 1), 2j, complex(np.nan, 2), complex(np.nan, 1)),
+    ],
+)
+def test_the_complex_maximum_and_minimum_commute(x, y, larger, smaller):
+    operands = [np.array([x, y]), np.array([y, x])]
+    for op, expected in ("maximum", larger), ("minimum", smaller):
+        assert list(map(repr, evaluate(op, operands, {}).tolist())) == [repr(expected)] * 2

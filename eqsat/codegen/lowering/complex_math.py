@@ -77,12 +77,10 @@ def _compare(x: Pair, y: Pair, direction: str, order: str = "partial") -> Tensor
     return x.real.equals(y.real).select(by_imag, x.real.op("compare", y.real, direction=direction))
 
 
-def _maximum(x: Pair, y: Pair) -> Pair:
-    return _select(_compare(x, y, "GT"), x, y)
-
-
-def _minimum(x: Pair, y: Pair) -> Pair:
-    return _select(_compare(x, y, "LT"), x, y)
+def _extreme(op: str, x: Pair, y: Pair) -> Pair:
+    best = x.real.op(op, y.real)
+    is_x, is_y = best.equals(x.real), best.equals(y.real)
+    return Pair(best, is_x.equals(is_y).select(x.imag.op(op, y.imag), is_x.select(x.imag, y.imag)))
 
 
 def _convert(x: Pair | Tensor, dtype: DType) -> Pair | Tensor:
@@ -176,9 +174,9 @@ COMPLEX_ELEMENTWISE: dict[str, Callable[..., Pair | Tensor]] = {
     "subtract": Pair.__sub__,
     "multiply": Pair.__mul__,
     "divide": Pair.__truediv__,
-    "maximum": _maximum,
-    "minimum": _minimum,
-    "clamp": lambda low, x, high: _minimum(_maximum(x, low), high),
+    "maximum": lambda x, y: _extreme("maximum", x, y),
+    "minimum": lambda x, y: _extreme("minimum", x, y),
+    "clamp": lambda low, x, high: _extreme("minimum", _extreme("maximum", x, low), high),
     "compare": _compare,
     "select": _select,
     "convert": _convert,
