@@ -24,7 +24,7 @@ lint: $(VENV)/.has-dev
 	$(BIN)/mypy --strict examples benchmarks
 
 rules-check: $(VENV)/.has-$(or $(EXTRA),run)
-	$(BIN)/eqsat rules check
+	$(BIN)/eqsat rules check --instances 40
 
 conformance: $(VENV)/.has-dev
 	$(BIN)/python ../shared/checks/conformance.py

@@ -34,6 +34,7 @@ from eqsat.dsl.direction import Direction
 from eqsat.dsl.rule import Rule
 from eqsat.dsl.syntax.tree import Form
 from eqsat.errors import Error
+from eqsat.garbage import rare_collections
 
 _RULES_FOR_EACH_JOB = 10  # fewer are not worth a process
 _NO_INTERRUPT = signal.SIGINT, signal.SIG_IGN  # Ctrl-C is for the parent, which ends the rest
@@ -61,6 +62,7 @@ def check_rules(rules: Sequence[Rule], instances: int, seed: int, jobs: int) -> 
         yield from pool.imap(check, rules)
 
 
+@rare_collections()
 def check_rule(rule: Rule, instances: int, seed: int) -> Outcome:
     """Checks one rule. The outcome depends only on the rule's text and these arguments."""
     checked, notes = 0, list[str]()

@@ -23,24 +23,34 @@ _DEEP_EXTENTS = ((2,), (2,), (2, 2, 3), (1, 2, 2, 3))
 _RANKS = (0, 1, 1, 2, 2, 2, 3, 3, 3, 4)
 _DEEP_RANKS = (0, 1, 2, 3, 4, *[5] * 6, *[6] * 7)
 _LONG_RANKS = (0, 1, 1, 1, 1, 2, 2, 2, 2, 3)
+_WIDE_EXTENTS = ((7,), (8,), (5, 6, 7), (2, 9), (4, 8, 12))
 _HIGHEST_RANK = 10
-_LONGEST_AXIS = 1 << 13
+_LONGEST_AXIS = 1 << 17
 _LARGEST_TENSOR = 1 << 15
 _SHORT = 16
 _LONG = 300  # beyond what i8, ui8 and bf16 can count
-_UNCOUNTABLE = {DType.f16: 2100, DType.i16: 33_000, DType.ui16: 66_000}
+# Each of these types has every integer from 0 to that.
+COUNTABLE = {
+    DType.i8: 127,
+    DType.bf16: 256,
+    DType.ui8: 255,
+    DType.f16: 2048,
+    DType.i16: 32_767,
+    DType.ui16: 65_535,
+}
 
 
 class Scale(IntEnum):
     SMALL = 0
     DEEP = 1  # ranks of 5 and more
     LONG = 2  # one long axis
+    WIDE = 3  # extents, strides, windows and paddings of up to a dozen
 
 
 def reaches(scale: Scale, shape: Ints) -> bool:
     if scale is Scale.DEEP:
         return len(shape) > _RANKS[-1]
-    return scale is Scale.SMALL or max(shape, default=0) > _SHORT
+    return scale is not Scale.LONG or max(shape, default=0) > _SHORT
 
 
 class Focus(NamedTuple):
@@ -48,6 +58,7 @@ class Focus(NamedTuple):
 
     scale: Scale | None = None
     dtype: DType | None = None
+    byte: int | None = None  # for the splats of 8 bits
 
 
 class Choices:
@@ -63,18 +74,28 @@ class Choices:
         self.numbers = numbers
         self._given = given
         self._rng = rng
-        scale, self._favorite = focus or Focus()
+        scale, self._favorite, self._byte = focus or Focus()
         self.sought = scale
         self.start(-1)
         self.scale = Scale(self._fixed(given.get((-1, 0), 0) if scale is None else scale))
-        self._ranks, extents, own = _sizes(self.scale, tuple(numbers))
+        self._ranks, extents, self._own = _sizes(self.scale, tuple(numbers))
         self._extents = self.one_of(extents)
-        self._length = 0
+        # An inner long axis is one that the result lacks, as when it is summed over.
+        self._length, self._is_inner = 0, False
         if self.scale is Scale.LONG:
-            length = _UNCOUNTABLE.get(self._favorite) if self._favorite else None
-            length = length or (rng.choice((_LONG, _LONG, *own)) if rng and scale else None)
-            self._length = self._fixed(length or given.get((-1, 2), _LONG))
+            length, is_inner = given.get((-1, 2), _LONG), given.get((-1, 3), 0)
+            if rng and scale:
+                length, is_inner = self._drawn_length(rng), rng.random() < 0.6
+            self._length, self._is_inner = self._fixed(length), bool(self._fixed(is_inner))
         self.largest = max(_LARGEST_TENSOR, 3 * self._length)
+
+    def _drawn_length(self, rng: Random) -> int:
+        """Beyond a number of the rule or a type's limit, and often only just."""
+        if self._own and rng.random() < 0.4:
+            return rng.choice(self._own)
+        limit = COUNTABLE.get(self._favorite or DType.i8, _LONG)
+        far = max(_LONG, limit + 45)
+        return rng.choice([far, far, far, limit + 1, limit + 2, limit + 2])
 
     def start(self, place: int, afresh: bool = False) -> None:
         self._place, self._turn, self._afresh = place, 0, afresh
@@ -106,17 +127,40 @@ class Choices:
 
     def margin(self, *options: int) -> int:
         """How much an op leaves out of an axis: one of the options, or perhaps a long stretch."""
-        return self.one_of(options + (self._length,) * 2 * (self.scale is Scale.LONG))
+        return self.step(*options, *[self._length] * 2 * (self.scale is Scale.LONG))
+
+    def step(self, *options: int) -> int:
+        """A stride or a padding: one of the options, or at the wide scale perhaps more."""
+        if self.scale is Scale.WIDE:
+            options += (3, 4, 5, 7, *(n for n in self._own if n <= _SHORT))
+        return self.one_of(options)
+
+    def window(self, rank: int) -> Ints:
+        window = [self.step(1, 1, 2, 3) for _ in range(rank)]
+        if rank and self._is_inner and self._length <= _LONG:
+            window[self.below(rank)] = self._length
+        return tuple(window)
+
+    def byte(self) -> int | None:
+        """Some bits, or mostly None. As the focus goes through all 256, so does each call."""
+        if self._byte is None:
+            return self.below(256) if self.once_in(4) else None
+        self._fixed(3)
+        self._byte = (77 * self._byte + 13) % 256
+        return self._fixed(self._byte)
 
     def extent(self) -> int:
         return self.one_of(self._extents)
 
     def shape(self, rank: int | None = None) -> Ints:
+        """Without a rank, that of a result."""
+        is_short = rank is None and self._is_inner
         rank = self.one_of(self._ranks) if rank is None else rank
         # A lower rank takes as many turns, so that the choices after it keep their meaning.
         shape = [self.extent() for _ in range(max(rank, self._ranks[-1]))][:rank]
         # Some shapes lack the long axis, since two would make too large a tensor.
-        if self.scale is Scale.LONG and (at := self.below(2 * rank + 1) // 2) < rank:
+        at = self.below(2 * rank + 1) // 2 if self.scale is Scale.LONG else rank
+        if at < rank and not is_short:
             shape[at] = self._length
         return tuple(shape)
 
@@ -149,4 +193,6 @@ def _sizes(scale: Scale, numbers: tuple[float, ...]) -> tuple[Ints, tuple[Ints, 
         return (*_DEEP_RANKS, *higher), _DEEP_EXTENTS, own
     if scale is Scale.LONG:
         return _LONG_RANKS, ((1, 2), (2,), (2, 3)), own
-    return _RANKS, (*_EXTENTS, (1, 2, *own)) if own else _EXTENTS, own
+    ranks, extents = (_LONG_RANKS, _WIDE_EXTENTS) if scale is Scale.WIDE else (_RANKS, _EXTENTS)
+    fitting = [n for n in own if n <= _LARGEST_TENSOR // 4]
+    return ranks, (*extents, (1, 2, *fitting)) if fitting else extents, own

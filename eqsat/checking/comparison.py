@@ -151,13 +151,14 @@ class _Comparison:
                 return [disturbed(part, DType.of(part), rng) for part in result]
             return disturbed(result, DType.of(result), rng)
 
-        # A function on the right has its last few ulps too, but nothing may magnify them.
-        free = [is_free(n, self.operands(n)) for n in self.nodes if n.op != "parameter"]
-        if any(free):
-            moved = [run(self.nodes, self.arguments, step) for _ in range(4)]
+        # `rsqrt` is `1 / sqrt(x)`, though the interpreter rounds it only once.
+        if self.excuse(lambda x, y: self.within_ulps(x, y) & (self.nodes[y].op == "rsqrt")):
+            return Verdict.AGREE
+        if any(is_free(n, self.operands(n)) for n in self.left if n.op != "parameter"):
+            moved = [run(self.left, self.arguments, step) for _ in range(4)]
 
             def is_near(left: int, right: int) -> Array:
-                moves = [~_identical(each[right], self.values[right]) for each in moved]
+                moves = [~_identical(each[left], self.values[left]) for each in moved]
                 is_near = self.within_ulps(left, right) & np.any(moves, axis=0)
                 return np.asarray(is_near | _at_end_of_range(self.values[left], self.values[right]))
 

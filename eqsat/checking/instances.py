@@ -7,7 +7,7 @@ from dataclasses import dataclass, field, replace
 from functools import cache, cached_property
 from random import Random
 
-from eqsat.checking.choices import Choices, Focus, Record, Scale, reaches
+from eqsat.checking.choices import Choices, Focus, Record, reaches
 from eqsat.checking.comparison import Verdict, compare
 from eqsat.checking.coverage import met
 from eqsat.checking.drafting import Draft
@@ -154,9 +154,8 @@ class Finder:
         found = self._attempt(instance.rewrite, instance.ops, choices, tries=1)
         return found if isinstance(found, Instance) else None
 
-    def retyped(self, instance: Instance, dtype: DType, afresh: bool) -> Instance | None:
-        """The instance with this element type wherever it fits, or a new one that is as small."""
-        focus = Focus(Scale.SMALL, dtype)
+    def varied(self, instance: Instance, focus: Focus, afresh: bool = False) -> Instance | None:
+        """The instance with the focus's element type or byte wherever that fits, or a new one."""
         choices = Choices({} if afresh else instance.record, self._rng, self._numbers, focus)
         found = self._attempt(instance.rewrite, instance.ops, choices, tries=2)
         return found if isinstance(found, Instance) else None

@@ -1,7 +1,8 @@
 """Chooses the instances on which one direction of a rule is tested.
 
-Half are drawn freely. The rest go where free draws seldom do: to high ranks, to long axes, to each
-element type that is still missing, and to each alternative of a guard.
+Half are drawn freely. The rest go where free draws seldom do: to high ranks, to wide and to long
+axes, to each element type that is still missing, to each alternative of a guard, and to each value
+of a constant of 8 bits.
 """
 
 from __future__ import annotations
@@ -11,23 +12,28 @@ from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from random import Random
 
-from eqsat.checking.choices import Focus, Scale
+from eqsat.checking.choices import COUNTABLE, Focus, Scale
 from eqsat.checking.coverage import Alternative, alternatives
 from eqsat.checking.instances import Finder, Instance, element_types, without_advice
 from eqsat.checking.samplers.dtypes import leaf_dtypes
+from eqsat.dsl.bindings import Operation
 from eqsat.dsl.direction import Direction, arities_up_to
-from eqsat.dsl.rewrite import Rewrite
+from eqsat.dsl.rewrite import Constant, Rewrite
 from eqsat.dsl.rule import Rule
 from eqsat.dsl.syntax.tree import Expr, Form
+from eqsat.ir.ops import ELEMENTWISE, LINEAR_ALGEBRA
 from eqsat.ir.types import DType
 
 # As shares of the number of instances that is asked for.
-_FOR_EACH_OP, _FOR_EACH_ALTERNATIVE, _DEEP, _LONG = 1 / 25, 1 / 25, 1 / 6, 1 / 25
+_FOR_EACH_OP, _FOR_EACH_ALTERNATIVE = 1 / 25, 1 / 25
+_DEEP, _WIDE, _LONG, _LONG_IF_COUNTING = 1 / 6, 1 / 8, 1 / 25, 1 / 3
+_BYTE_VALUES = 256 / 100
 _ATTEMPTS_FOR_EACH_INSTANCE = 4
 # For a rule that is hard to match: its instances, and the attempts for the first and for the rest.
 _FEWEST_INSTANCES, _MOST_OVERTIME, _MOST_VARIATIONS = 20, 40_000, 600
-_NARROW = DType.i8, DType.bf16, DType.ui8, DType.f16
+_BYTES = DType.i8, DType.ui8
 _COUNTING = {"iota", "convert", "splat"}  # these can turn an extent into a value of a narrow type
+_ACCUMULATING = {"reduce", "reduce_window", "dot", "convolution", "scatter"}
 
 Target = tuple[Sequence[Rewrite], Mapping[str, str]]
 
@@ -85,15 +91,46 @@ class Survey:
         if not self.found:
             return
         yield from self._focused([Focus(Scale.DEEP)] * round(asked * _DEEP))
-        named = [dtype for dtype in DType if 1 < dtype.bits <= 16 and dtype.name in self._words]
-        narrow = [Focus(Scale.LONG, dtype) for dtype in (*named, *_NARROW, *named)]
-        rounds = 4 if self._words & _COUNTING else 1
-        yield from self._focused(narrow * round(asked * _LONG * rounds / len(_NARROW)))
+        yield from self._focused([Focus(Scale.WIDE)] * round(asked * _WIDE))
+        yield from self._focused(self._long(asked))
         for dtype in filter(self._possible_dtypes().__contains__, DType):
             yield from self._retyped(dtype)
         for place in self._alternatives():
             yield from self._deciding(place, max(1, round(asked * _FOR_EACH_ALTERNATIVE)))
         yield from self._free(wanted, wanted)
+        yield from self._every_byte(min(256, round(asked * _BYTE_VALUES)))
+
+    def _long(self, asked: int) -> list[Focus]:
+        """Long axes for the narrow types, and most for those that the rule names."""
+        # The interpreter takes a step for each row of a matrix, and for each update of one element.
+        if self._words & LINEAR_ALGEBRA:
+            return []
+        named = [dtype for dtype in COUNTABLE if dtype.name in self._words]
+        shorter = [dtype for dtype in COUNTABLE if dtype not in (DType.i16, DType.ui16)]
+        if not self._counts():
+            dtypes, share = [*named, *shorter], _LONG
+        else:
+            dtypes, share = [*named, *shorter, *named, *COUNTABLE, *named], _LONG_IF_COUNTING
+        if "scatter" in self._words:
+            dtypes = [dtype for dtype in dtypes if COUNTABLE[dtype] <= 256]
+        turns = itertools.islice(itertools.cycle(dtypes), round(asked * share))
+        return [Focus(Scale.LONG, dtype) for dtype in turns]
+
+    def _counts(self) -> bool:
+        """Whether the truth of the rule may depend on how far a type can count."""
+        if self._words & _COUNTING:
+            return True
+        is_typed = any(dtype.name in self._words for dtype in COUNTABLE)
+        is_fact = any(rewrite.conclusion for rewrite in self.rewrites)
+        return bool(self._words & _ACCUMULATING) and (is_typed or is_fact)
+
+    def _every_byte(self, number: int) -> Iterator[Instance]:
+        """For a pattern of elementwise ops, an instance for each value of an 8-bit constant."""
+        for dtype in _BYTES:
+            known = [each for each in self.found if _has_splat(each, dtype)]
+            for byte in range(number) if known else ():
+                if instance := self.finder.varied(known[byte % len(known)], Focus(byte=byte)):
+                    yield instance
 
     def _free(self, number: int, wanted: int, turns: int = 0) -> Iterator[Instance]:
         finder, first = self.finder, self.finder.attempts
@@ -138,7 +175,7 @@ class Survey:
             if dtype in self._dtypes or (turn > 1 and dtype not in self.finder.admitted):
                 return
             known, is_fresh = self._rng.choice(self.found), turn % 3 == 2
-            instance = self.finder.retyped(known, dtype, is_fresh)
+            instance = self.finder.varied(known, Focus(Scale.SMALL, dtype), is_fresh)
             if instance and dtype in element_types(instance.match):
                 yield instance
 
@@ -153,6 +190,16 @@ class Survey:
                 yield instance
             else:
                 scale, failures = next(scales), failures + 1
+
+
+def _has_splat(instance: Instance, dtype: DType) -> bool:
+    """Whether a small instance is elementwise ops, with such a splat for some `const`."""
+    pairs = list(zip(instance.rewrite.matched, instance.match, strict=True))
+    ops = [(term, entry) for term, entry in pairs if isinstance(entry, Operation)]
+    constants = [entry.attrs["value"] for term, entry in ops if isinstance(term, Constant)]
+    return all(entry.op == "constant" or entry.op in ELEMENTWISE for _, entry in ops) and any(
+        c.is_splat and c.type.dtype is dtype and 0 < c.type.size < 32 for c in constants
+    )
 
 
 def _numbers(roots: Sequence[Expr]) -> list[float]:

@@ -51,6 +51,8 @@ def _triangular_solve(
 
 def _swap_rows(x: Array, row: int, others: Array) -> None:
     """Swaps `row` of each matrix with the row that `others` has for it."""
+    if (others == row).all():
+        return
     places = others[..., None, None]
     taken = np.take_along_axis(x, places, -2)
     np.put_along_axis(x, places, x[..., row : row + 1, :].copy(), -2)

@@ -28,7 +28,18 @@ FAULTS = {
     "guard off by one": """: compare(iota([n], 0, i8), 0, "LT") => 0 if n <= 129""",
     "narrow index": """: dynamic_slice(x: [n], i: i32, sizes=s)
         => dynamic_slice(x, convert(minimum(maximum(i, 0), const splat(n, i)), i8), sizes=s)""",
-    # Where the right side cancels.
+    "count by a dot": """: dot(convert(x: bool, i32), convert(y: bool, i32), b, c)
+        => convert(dot(convert(x, i8), convert(y, i8), b, c), i32)""",
+    "count wraps to zero": f""": compare({SUM.format("convert(x: bool, ui8)")}, 0, "NE")
+        => reduce(x, 0, a, "or")""",
+    "count in a window": """: reduce_window(convert(x: bool, i32), 0, w, s, l, h, b, d, "add")
+        => convert(reduce_window(convert(x, i8), 0, w, s, l, h, b, d, "add"), i32)""",
+    "limit off by one": ': compare(iota([n], 0, t): signed, 0, "GE") => 1 if holds(t, n - 2)',
+    # At larger attributes.
+    "stride": """: slice(x: [n], [s], [l], [t]) => slice(x, [s], [s + u * (m - 1) + 1], [u])
+        let u = min(t, 3) let m = size(result) if m > 0""",
+    # Where the right side rounds.
+    "cube": ": ((x: f32) * x) * x => power(x, 3)",
     "expm1": ": expm1(x: float) => exp(x) - 1",
     "log1p": ": log1p(x: f64) => log(x + 1)",
     "logistic by tanh": ": logistic(x: f32) => tanh(x * 0.5) * 0.5 + 0.5",
@@ -60,10 +71,17 @@ FAULTS = {
     "through f32": ": convert(convert(x: i32, f32), i32) => x",
     "through f64": ": convert(convert(x: i64, f64), i64) => x",
     "double rounding": ": convert(convert(x: f32, f16), bf16) => convert(x, bf16)",
+    "one value in a view": ': transpose(compare((x: i16) * 321, 4321, "EQ"), p) => 0',
+    "one value of 32 bits": ': compare((x: ui32) * 3, 1, "EQ") => 0',
+    "one constant": """: (x: ui8) / const c => convert(shift_right_logical(
+        convert(x, ui32) * const eval(4096 / convert(c, ui32) + 1), 12), ui8)
+        if is_splat(c) and 0 < scalar(c) <= 23""",
+    "a tie of f32": ": convert(convert(x: i64, f64), f32) => convert(x, f32)",
     "one type": ": -(-(x: integer)) => x + const splat([0, 1][dtype(x) == ui16], x)",
     "one alternative": ": abs(x) => x if size(x) == 0 or (rank(x) == 3 and dtype(x) == i16)",
 }
 SOUND = [
+    ": maximum(x: complex, y) => maximum(y, x)",
     f"{FAST}: expm1(x: float) => exp(x) - 1",
     f"{FAST}: logistic(x: float) => tanh(x * 0.5) * 0.5 + 0.5",
     f"{FAST}: ((x: float) + y) - y => x",
@@ -92,6 +110,19 @@ def test_a_hidden_fault_is_found_with_a_program_that_shows_it(check, fault):
 @pytest.mark.parametrize("rule", SOUND)
 def test_a_sound_neighbor_passes(check, rule):
     assert check(rule).error is None
+
+
+@pytest.mark.parametrize(
+    "fact",
+    [
+        "(iota(s, a, t): signed) is nonnegative",
+        f"{SUM.format('x: signed is range(0, 1)')} is nonnegative",
+        "((x: i16) * 321 % 1000) is range(-998, 999)",
+        "reverse(x is symmetric, a) is symmetric if common(a, axes(x)[-2:]) - [4, 5] == []",
+    ],
+)
+def test_a_hidden_fault_of_a_fact_is_found(rules, fact):
+    assert "concludes" in check_rule(*rules(f"fact r: {fact}"), 100, 0).error.message
 
 
 def test_an_alternative_that_was_never_met_is_noted(check):

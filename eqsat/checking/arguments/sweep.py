@@ -1,13 +1,14 @@
 """Runs an instance of elementwise ops on many values at once: on all, if they have 16 bits or less.
 
-Its ops treat every element alike, so they run on one long vector whatever the instance's shape. The
-elements that look worst are only suspects, which the instance then judges at its own shape.
+Its ops treat every element alike, so they run on one long vector whatever the instance's shape.
+Views and reductions may stand among them. The elements that look worst are only suspects, which the
+instance then judges as splats of its own shapes.
 """
 
 from __future__ import annotations
 
 import itertools
-from collections.abc import Hashable, Iterator, Sequence
+from collections.abc import Collection, Hashable, Iterator, Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -18,7 +19,7 @@ from eqsat.checking.instances import Instance
 from eqsat.checking.properties.conclusions import with_meaning
 from eqsat.checking.properties.meaning import admits, meaning
 from eqsat.checking.properties.membership import satisfied
-from eqsat.checking.properties.premises import hold
+from eqsat.checking.properties.premises import VIEWS, hold
 from eqsat.checking.properties.structures import structured
 from eqsat.checking.rounding.evaluation import as_reals, is_inexact, run, wide, widened
 from eqsat.checking.rounding.promises import unreal
@@ -27,10 +28,11 @@ from eqsat.errors import Error
 from eqsat.ir.graph import Attrs, Node, Region
 from eqsat.ir.literal import Literal
 from eqsat.ir.ops import ELEMENTWISE
+from eqsat.ir.ops.contraction import COMBINERS
 from eqsat.ir.types import Array, DType, TensorType
 
 _MOST_BITS = 16
-_SAMPLES_FOR_EACH_STYLE = 256
+_SAMPLES_FOR_EACH_STYLE = 512
 _SUSPECTS = 2  # the worst, and as many others
 _REPEATS = 3  # sweeps of the same ops and types, with other constants or attributes
 
@@ -44,12 +46,13 @@ class Sweeper:
         self, instance: Instance, numbers: Sequence[float], rng: Generator, is_due: bool
     ) -> Iterator[list[Array]]:
         """Arguments worth a verdict. An instance like earlier ones is skipped unless `is_due`."""
-        lhs, rhs = instance.sides
-        fact = instance.conclusion
-        if not _is_pointwise(rhs) or (fact and not fact.property.declaration.meaning):
+        (lhs, rhs), fact = instance.sides, instance.conclusion
+        if not _is_sweepable(rhs) or (fact and not fact.property.declaration.meaning):
             return
         region = with_meaning(lhs, fact) if fact else rhs
-        if not _is_pointwise(region) or not (is_due or self._is_new(instance, region)):
+        if not _is_sweepable(region) or (not fact and _only_moves_differ(lhs, rhs)):
+            return
+        if not (is_due or self._is_new(instance, region)):
             return
         columns = self._columns(instance, numbers, rng)
         nodes = _as_vectors(region, len(columns[0]))
@@ -66,7 +69,9 @@ class Sweeper:
     def _is_new(self, instance: Instance, region: Region) -> bool:
         kind = tuple((node.op, node.tensor.dtype) for node in region.nodes)
         details = tuple(node.attrs for node in _as_vectors(region, 1)), instance.facts
-        if details in (seen := self._swept.setdefault(kind, set())) or len(seen) >= _REPEATS:
+        is_cheap = sum(type.dtype.bits for type in region.parameters) <= 8
+        seen = self._swept.setdefault(kind, set())
+        if details in seen or (len(seen) >= _REPEATS and not is_cheap):
             return False
         seen.add(details)
         return True
@@ -77,7 +82,8 @@ class Sweeper:
             grids = np.meshgrid(*map(every_value, dtypes))
             return [grid.reshape(-1) for grid in grids]
         styles = [*values.styles(self._fast_math), *values.far_styles(self._fast_math)]
-        styles += [values.near(numbers), values.boundaries]
+        styles += [values.near(numbers), values.solutions(numbers)]
+        styles += [values.boundaries, values.near_ties]
         columns: list[Array] = []
         for at, dtype in enumerate(dtypes):
             type = TensorType((_SAMPLES_FOR_EACH_STYLE,), dtype)
@@ -126,15 +132,17 @@ def _is_of_elements(fact: Fact, vector: TensorType) -> bool:
     if not fact.property.declaration.meaning or not admits(fact.property, vector):
         return False
     try:
-        return _is_pointwise(meaning(fact, vector))
+        return _is_sweepable(meaning(fact, vector), others=())
     except Error:
         return False
 
 
-def _is_pointwise(region: Region) -> bool:
+def _is_sweepable(region: Region, others: Collection[str] = (*VIEWS, "reduce")) -> bool:
+    """Whether it has only elementwise ops, splats and `others`, and nothing empty."""
+
     def fits(node: Node) -> bool:
         is_splat = node.op == "constant" and node.attrs["value"].is_splat
-        return (is_splat or node.op in ELEMENTWISE) and node.tensor.size > 0
+        return (is_splat or node.op in ELEMENTWISE or node.op in others) and node.tensor.size > 0
 
     parameters = region.parameters
     return (
@@ -145,14 +153,30 @@ def _is_pointwise(region: Region) -> bool:
 
 
 def _as_vectors(region: Region, length: int) -> list[Node]:
+    """Each element stands for a splat, which a view keeps. A reduction combines it just once."""
+
     def resized(node: Node) -> Node:
-        type = node.tensor.with_shape((length,))
-        if node.op != "constant":
-            return replace(node, type=type)
-        value = Literal(type, node.attrs["value"].data)
-        return replace(node, type=type, attrs=Attrs({"value": value}))
+        op, attrs, type = node.op, node.attrs, node.tensor.with_shape((length,))
+        if op == "constant":
+            attrs = Attrs({"value": Literal(type, attrs["value"].data)})
+        elif op in VIEWS:
+            op, attrs = "reshape", Attrs({"shape": type.shape})
+        elif op == "reduce":
+            op, attrs = attrs["combiner"], Attrs({})
+        return replace(node, op=op, attrs=attrs, type=type)
 
     return list(map(resized, region.nodes))
+
+
+def _only_moves_differ(lhs: Region, rhs: Region) -> bool:
+    """Whether both sides are the same term but for views, so that no splat tells them apart."""
+    numbers: dict[Hashable, int] = {}
+    terms = list(range(len(rhs.parameters)))
+    for node in _as_vectors(rhs, 1)[len(terms) :]:
+        operands = [terms[operand] for operand in node.operands]
+        key = node.op, node.attrs, *(sorted(operands) if node.op in COMBINERS else operands)
+        terms.append(operands[0] if node.op in VIEWS else numbers.setdefault(key, len(terms)))
+    return all(terms[x] == terms[y] for x, y in zip(lhs.results, rhs.results, strict=True))
 
 
 def _error(x: Array, y: Array) -> Array:

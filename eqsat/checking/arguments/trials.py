@@ -15,7 +15,7 @@ from eqsat.checking.arguments import values
 from eqsat.checking.arguments.sweep import Sweeper
 from eqsat.checking.arguments.values import Generator, Style, array, well_conditioned
 from eqsat.checking.instances import Instance
-from eqsat.checking.properties.premises import satisfying
+from eqsat.checking.properties.premises import VIEWS, satisfying
 from eqsat.ir.graph import Region
 from eqsat.ir.ops import LINEAR_ALGEBRA
 from eqsat.ir.types import Array, TensorType
@@ -24,7 +24,7 @@ Source = Callable[[TensorType, Generator], Array]
 
 _STYLES_FOR_EACH_INSTANCE = 3
 _LONG_AXIS = 128
-_MOVES = {"parameter", "transpose", "reshape", "broadcast", "slice", "reverse", "concatenate"}
+_MOVES = {"parameter", "concatenate", *VIEWS}
 
 
 class Trials:
@@ -51,7 +51,7 @@ class Trials:
         if len(lhs.parameters) > 1 and len(chosen) > 2:
             sources += [partial(_in_any_style, styles)] * (rounds or self._turn % 2)
         if _is_long(lhs):  # a count is highest where every element adds to it
-            sources[:0] = [partial(_in_style, values.ones)]
+            sources[:0] = [partial(_in_style, s) for s in (values.ones, values.power_of_two_ones)]
         if any(node.op in LINEAR_ALGEBRA for node in rhs.nodes):
             sources[:0] = [partial(well_conditioned, is_definite=flag) for flag in (False, True)]
         for source in sources if lhs.parameters else sources[:1]:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import itertools
 import math
 from collections.abc import Callable, Sequence
 from functools import cache, lru_cache
@@ -83,6 +84,14 @@ def ones(rng: Generator, shape: Ints, dtype: DType) -> Array:
     return np.ones(shape, np.int64)
 
 
+def power_of_two_ones(rng: Generator, shape: Ints, dtype: DType) -> Array:
+    """Along the longest axis, as many ones as wrap a count around to 0, and then zeros."""
+    if not math.prod(shape) or not shape:
+        return np.ones(shape, np.int64)
+    places = np.indices(shape, sparse=True)[shape.index(max(shape))]
+    return np.broadcast_to(places < 1 << max(shape).bit_length() - 1, shape).copy()
+
+
 def any_bits(rng: Generator, shape: Ints, dtype: DType) -> Array:
     """Every bit pattern of a narrow type occurs, as far as there is room."""
     if dtype.bits <= 8 or (dtype.bits == 16 and math.prod(shape) > 1 << 15):
@@ -123,6 +132,17 @@ def boundaries(rng: Generator, shape: Ints, dtype: DType) -> Array:
     return np.asarray(signs * (powers.astype(np.int64) + steps))
 
 
+def near_ties(rng: Generator, shape: Ints, dtype: DType) -> Array:
+    """Halfway between two numbers of a narrower float type, and just beside: these round twice."""
+    digits = float_limits(dtype).nmant + 1 if dtype.is_float else dtype.bits - 1
+    if not (narrower := [n for n in (8, 11, 24, 53) if n < digits]):
+        return _whole(rng, shape, dtype)
+    kept = rng.choice(narrower, shape)
+    ties = (2 * rng.integers(1 << kept - 1, 1 << kept) + 1) << digits - kept - 1
+    x = ties + rng.integers(-1, 2, shape)
+    return np.asarray(x * 2.0 ** (rng.integers(-4, 12, shape) - digits) if dtype.is_float else x)
+
+
 @cache
 def every_value(dtype: DType) -> Array:
     """Of a type of at most 16 bits. One NaN stands for all."""
@@ -145,6 +165,15 @@ def near(numbers: Sequence[float]) -> Style:
     return style
 
 
+def solutions(numbers: Sequence[float]) -> Style:
+    """Near the x for which one operation with one of the numbers gives another."""
+    pairs = list(itertools.permutations([n for n in numbers if math.isfinite(n)][-8:], 2))
+    found = [x for a, b in pairs for x in (a + b, a - b, a * b, b and a / b) if abs(x) < 1e300]
+    odd = [(int(a), int(b)) for a, b in pairs if b % 2 == 1]
+    modular = [a * pow(b, -1, 2**64) % 2**64 for a, b in odd]
+    return lambda rng, shape, dtype: near(found + modular * (not dtype.is_float))(rng, shape, dtype)
+
+
 @lru_cache(maxsize=1 << 10)
 def _neighbors(numbers: tuple[float, ...], dtype: DType) -> Array:
     if not dtype.is_float:
@@ -153,7 +182,7 @@ def _neighbors(numbers: tuple[float, ...], dtype: DType) -> Array:
         return np.array([m % 2**64 for m in pool], np.uint64)
     n, eps = np.array([0, *numbers], float)[:, None], float(float_limits(dtype).eps)
     with np.errstate(all="ignore"):
-        scaled = n * [1, 1, 1, 1 + eps, 1 - eps, -1, 0.5, 2, -2, 64]
+        scaled = n * [1, 1, 1, 1 + eps, 1 - eps, 1 - eps / 2, -1, 0.5, 2, -2, 64]
         found = cast(np.append(scaled, n + np.array([-1, -0.5, 0.5, 1])), dtype)
     return found[np.isfinite(found)]
 
@@ -212,9 +241,13 @@ def constant(type: TensorType, choices: Choices, fast_math: bool) -> Literal:
 
 
 def _scalar(dtype: DType, choices: Choices, fast_math: bool) -> Any:
+    if dtype.bits == 8 and (byte := choices.byte()) is not None:
+        return np.array(byte)
     near = [n + step for n in choices.numbers for step in (0, 0, -1, 1)]
     plain = [0.0, 1, -0.0, -1, 2, 3, 4, 5, 8, -2, -3, 0.5, 0.25, -0.5, 0.1, 1.5]
     # A program may write an infinity itself, even under fast math.
     odd = [math.inf, -math.inf] if fast_math and dtype.real.is_float else _extremes(dtype.real)
-    value = choices.one_of(choices.one_of([plain[:4], plain, near or plain, list(odd)]))
+    other = [6, 7, 10, 15, 16, 31, 33, 100, 127, 128, 255, 256, 1000, -7, -128, -129]
+    kinds: list[list[Any]] = [plain[:4], plain, near or plain, list(odd)]
+    value = choices.one_of(choices.one_of([*kinds, *kinds, other]))
     return value if dtype.real.is_float or not math.isfinite(value) else np.array(int(value))

@@ -22,7 +22,7 @@ from eqsat.ir.graph import Region
 from eqsat.ir.types import Array, DType, TensorType
 
 _STARTS, _REPAIRS = 10, 12
-_VIEWS = {"transpose", "reshape", "slice", "reverse", "broadcast"}
+VIEWS = {"transpose", "reshape", "slice", "reverse", "broadcast"}
 
 
 class Premise(NamedTuple):
@@ -86,7 +86,7 @@ class _Search:
     def impose(self, value: int, arguments: list[Array]) -> None:
         """Structures a parameter, or the elements that a view shows of one."""
         views, source = [], value
-        while self.nodes[source].op in _VIEWS:
+        while self.nodes[source].op in VIEWS:
             views.append(node := self.nodes[source])
             source = node.operands[0]
         if source >= self.count:

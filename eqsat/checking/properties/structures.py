@@ -146,9 +146,7 @@ def _range_bounds(type: TensorType, choices: Choices) -> tuple[int, ...]:
 _PARAMETERS: dict[str, Callable[[TensorType, Choices], tuple[Any, ...]]] = {
     "range": _range_bounds,
     "one_hot": lambda type, choices: (choices.below(type.rank),),
-    "banded": lambda type, choices: tuple(
-        choices.one_of([0, 0, 1, 1, 2, n]) for n in type.shape[-2:]
-    ),
+    "banded": lambda type, choices: tuple(choices.step(0, 0, 1, 1, 2, n) for n in type.shape[-2:]),
 }
 
 

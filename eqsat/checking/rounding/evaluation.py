@@ -26,6 +26,7 @@ _NEVER_ROUNDED = {
     *("bitcast", "complex", "real", "imag"),
 }
 _CORRECTLY_ROUNDED = {"add", "subtract", "fma", "convert", *_NEVER_ROUNDED}
+_PIVOTING = {"lu", "solve", "matrix_inverse"}
 _ON_BITS = {"bitcast", "reinterpret", "next_after", "reduce_precision"}
 
 
@@ -91,6 +92,12 @@ def disturbed(x: Array, dtype: DType, rng: np.random.Generator) -> Array:
     return np.where(np.isfinite(moved) & (exact != 0), moved, x)
 
 
+def _with_backward_error(a: Array, rng: np.random.Generator) -> Array:
+    """Pivoting mixes rows, so its error in f64 is relative to a whole matrix, and fills zeros."""
+    sizes = np.where(np.isfinite(a), abs(a), 0).max((-2, -1), keepdims=True, initial=0)
+    return np.asarray(a + sizes * np.finfo(float).eps * rng.uniform(-1, 1, a.shape))
+
+
 def noisy_reals(nodes: Sequence[Node], rng: np.random.Generator, is_narrow: bool) -> Step:
     """As `as_reals`, with noise at each op that rounds: that of f64, or of the op's own type."""
     exactly = as_reals(nodes)
@@ -101,6 +108,8 @@ def noisy_reals(nodes: Sequence[Node], rng: np.random.Generator, is_narrow: bool
         if dtype.kind not in Kind.INEXACT or not is_rounded:
             return exactly(node, operands)
         dtype = dtype if is_narrow else DType.f64
+        if node.op in _PIVOTING:
+            operands = [_with_backward_error(operands[0], rng), *operands[1:]]
         if accumulates(node):
             if is_narrow or node.op in ALGORITHMS or not all(is_short(x).all() for x in operands):
                 operands = [disturbed(x, dtype, rng) for x in operands]

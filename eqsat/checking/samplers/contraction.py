@@ -68,9 +68,9 @@ def _slid_over(draft: OpDraft, places: Ints, window: Ints) -> Ints:
     choices, rows = draft.choices, []
     is_dilated = choices.once_in(4)
     for _ in places:
-        dilations = [1 + choices.below(1 + is_dilated) for _ in range(2)]
-        padding = [choices.one_of([0, 0, 0, 1, 1, -1]) for _ in range(2)]
-        rows.append((choices.one_of([1, 1, 2]), *padding, *dilations))
+        dilations = [choices.step(1, 2) if is_dilated else 1 for _ in range(2)]
+        padding = [choices.step(0, 0, 0, 1, 1, -1) for _ in range(2)]
+        rows.append((choices.step(1, 1, 2), *padding, *dilations))
     settled = map(draft.attribute, _PLACEMENT, columns(rows, len(_PLACEMENT)))
     extents = []
     for n, size, stride, low, high, base, dilation in zip(places, window, *settled, strict=True):
@@ -79,12 +79,8 @@ def _slid_over(draft: OpDraft, places: Ints, window: Ints) -> Ints:
     return tuple(extents)
 
 
-def _window(draft: OpDraft, rank: int) -> Ints:
-    return tuple(draft.choices.one_of([1, 1, 2, 3]) for _ in range(rank))
-
-
 def _reduce_window(draft: OpDraft) -> list[TensorType]:
-    window = draft.attribute("window", _window(draft, draft.result.rank))
+    window = draft.attribute("window", draft.choices.window(draft.result.rank))
     draft.attribute("combiner", draft.choices.one_of(_COMBINERS))
     return draft.shaped(_slid_over(draft, draft.result.shape, window), ())
 
@@ -99,7 +95,7 @@ def _convolution(draft: OpDraft) -> list[TensorType]:
     groups = choices.one_of([1, 1, 1, 2, max(1, outputs)])
     by_batch = draft.attribute("batch_groups", groups if choices.once_in(3) else 1)
     by_feature = draft.attribute("feature_groups", groups if by_batch == 1 else 1)
-    drawn = (outputs, choices.extent(), *_window(draft, len(places)))
+    drawn = (outputs, choices.extent(), *choices.window(len(places)))
     _, inputs, *window = pick(kernel, rhs_axes) if kernel else drawn
     space = _slid_over(draft, tuple(places), tuple(window))
     lhs = placed((lhs_axes, (batch * by_batch, inputs * by_feature, *space)))
@@ -119,7 +115,7 @@ def _fft(draft: OpDraft) -> list[TensorType]:
 
 def _top_k(draft: OpDraft) -> list[TensorType]:
     *rows, k = draft.result.shape
-    length = draft.attribute("k", k) + draft.choices.below(3)
+    length = draft.attribute("k", k) + draft.choices.margin(0, 1, 2)
     dtype = draft.choices.dtype() if draft.part else draft.result.dtype
     return [draft.known[0] or TensorType((*rows, length), dtype)]
 

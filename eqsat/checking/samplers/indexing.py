@@ -25,7 +25,7 @@ def _larger(draft: OpDraft, shape: Ints) -> Ints:
 
 
 def _smaller(draft: OpDraft, shape: Ints) -> Ints:
-    return tuple(max(0, extent - draft.choices.one_of([0, 0, 1, 2])) for extent in shape)
+    return tuple(max(0, extent - draft.choices.step(0, 0, 1, 2)) for extent in shape)
 
 
 def _dynamic_slice(draft: OpDraft) -> list[TensorType]:

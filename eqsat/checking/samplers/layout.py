@@ -88,7 +88,7 @@ def _slice(draft: OpDraft) -> list[TensorType]:
     choices, known, ranges = draft.choices, draft.known_shape(0), []
     is_strided = choices.once_in(3)
     for axis, extent in enumerate(draft.result.shape):
-        step = choices.one_of([1, 2, 3]) if is_strided else 1
+        step = choices.step(1, 2, 3) if is_strided else 1
         span = extent and (extent - 1) * step + 1 + choices.below(step)
         before, after = (choices.margin(0, 0, 0, 1, 2, 3) for _ in range(2))
         if known:
@@ -103,8 +103,8 @@ def _pad(draft: OpDraft) -> list[TensorType]:
     choices, known, rows = draft.choices, draft.known_shape(0), []
     is_odd = choices.once_in(3)
     for axis, extent in enumerate(draft.result.shape):
-        gap = choices.below(3) if is_odd else 0
-        inner = known[axis] if known else max(0, extent - choices.one_of([0, 0, 1, 1, 2, 3]))
+        gap = choices.step(0, 1, 2) if is_odd else 0
+        inner = known[axis] if known else max(0, extent - choices.step(0, 0, 1, 1, 2, 3))
         edges = extent - (inner and (inner - 1) * (gap + 1) + 1)
         low = choices.one_of([0, 1, -1, 2]) if is_odd else choices.below(edges + 1)
         rows.append((low, edges - low, gap))

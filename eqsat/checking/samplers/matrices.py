@@ -4,11 +4,13 @@ from __future__ import annotations
 
 import itertools
 from contextlib import suppress
+from functools import lru_cache
 
 from eqsat.checking.samplers.op_draft import OpDraft, OperandSampler
 from eqsat.errors import Error
+from eqsat.ir.graph import Attrs
 from eqsat.ir.ops import LINEAR_ALGEBRA, OPS
-from eqsat.ir.types import DType, Kind, TensorType, parts_of
+from eqsat.ir.types import DType, Ints, Kind, TensorType, parts_of
 
 _INEXACT = [dtype for dtype in DType if dtype.kind in Kind.INEXACT]
 
@@ -40,17 +42,24 @@ def _of_one_matrix(draft: OpDraft) -> list[TensorType]:
     _attributes(draft)
     if draft.known[0]:
         return [draft.known[0]]
-    op, result, choices = OPS[draft.op], draft.result, draft.choices
-    extents = dict.fromkeys([*result.shape[-2:], choices.extent()])
+    result, choices, attrs = draft.result, draft.choices, OPS[draft.op].bind(draft.attributes)
+    extents = tuple(dict.fromkeys([*result.shape[-2:], choices.extent()]))
+    dtypes = tuple(t for t in _INEXACT if result.dtype in (t, t.real)) or (choices.dtype(_INEXACT),)
+    return [choices.one_of(_fitting(draft.op, attrs, draft.part, result, extents, dtypes))]
+
+
+@lru_cache(maxsize=1 << 12)
+def _fitting(
+    op: str, attrs: Attrs, part: int, result: TensorType, extents: Ints, dtypes: tuple[DType, ...]
+) -> list[TensorType]:
     batches = dict.fromkeys(result.shape[: max(0, result.rank - own)] for own in range(3))
-    dtypes = [t for t in _INEXACT if result.dtype in (t, t.real)] or [choices.dtype(_INEXACT)]
     fitting = []
     for batch, m, n, dtype in itertools.product(batches, extents, extents, dtypes):
         a = TensorType((*batch, m, n), dtype)
         with suppress(Error):
-            if parts_of(op.result_type([a], op.bind(draft.attributes)))[draft.part] == result:
+            if parts_of(OPS[op].result_type([a], attrs))[part] == result:
                 fitting.append(a)
-    return [choices.one_of(fitting)]
+    return fitting
 
 
 SAMPLERS: dict[str, OperandSampler] = {
