@@ -35,12 +35,6 @@ class Counterexample:
     arguments: Sequence[Array] | None  # None where the fault is not in a value
     fast_math: bool
 
-    @property
-    def size(self) -> tuple[int, int]:
-        types = tensors([node.type for node in self.instance.sides[0].nodes])
-        elements = sum(math.prod(extent or 3 for extent in t.shape) + t.rank for t in types)
-        return elements, sum(self.instance.record.values())
-
     def difference(self) -> str:
         assert self.arguments is not None
         sides, is_rounded = self.instance.sides, self.instance.is_rounded
@@ -82,6 +76,12 @@ def _text(region: Region) -> str:
     return str(Module((Function("main", without_redundancy(region)),)))
 
 
+def _size(instance: Instance) -> tuple[int, int]:
+    types = tensors([node.type for node in instance.sides[0].nodes])
+    elements = sum(math.prod(extent or 3 for extent in t.shape) + t.rank for t in types)
+    return elements, sum(instance.record.values())
+
+
 def shrunk(
     example: Counterexample, finder: Finder, refute: Callable[[Instance], Counterexample | None]
 ) -> Counterexample:
@@ -95,7 +95,8 @@ def shrunk(
                     return _with_plain_arguments(example)
                 record = example.instance.record | {key: lower}
                 instance = finder.replay(example.instance, record)
-                if instance and (smaller := refute(instance)) and smaller.size < example.size:
+                is_smaller = instance and _size(instance) < _size(example.instance)
+                if instance and is_smaller and (smaller := refute(instance)):
                     example = smaller
                     break
     return _with_plain_arguments(example)

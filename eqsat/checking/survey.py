@@ -18,6 +18,7 @@ from eqsat.checking.instances import Finder, Instance, element_types, without_ad
 from eqsat.checking.samplers.dtypes import leaf_dtypes
 from eqsat.dsl.bindings import Operation
 from eqsat.dsl.direction import Direction, arities_up_to
+from eqsat.dsl.properties import Property
 from eqsat.dsl.rewrite import Constant, Rewrite
 from eqsat.dsl.rule import Rule
 from eqsat.dsl.syntax.tree import Expr, Form
@@ -33,6 +34,7 @@ _ATTEMPTS_FOR_EACH_INSTANCE = 4
 _FEWEST_INSTANCES, _MOST_OVERTIME, _MOST_VARIATIONS = 20, 40_000, 600
 _BYTES = DType.i8, DType.ui8
 _COUNTING = {"iota", "convert", "splat"}  # these can turn an extent into a value of a narrow type
+_OF_VALUES = {"nonnegative", "positive", "nonzero", "range", "one_hot"}
 _ACCUMULATING = {"reduce", "reduce_window", "dot", "convolution", "scatter"}
 
 Target = tuple[Sequence[Rewrite], Mapping[str, str]]
@@ -121,8 +123,9 @@ class Survey:
         if self._words & _COUNTING:
             return True
         is_typed = any(dtype.name in self._words for dtype in COUNTABLE)
-        is_fact = any(rewrite.conclusion for rewrite in self.rewrites)
-        return bool(self._words & _ACCUMULATING) and (is_typed or is_fact)
+        claims = (rewrite.conclusion for rewrite in self.rewrites)
+        is_bound = any(claim and _is_of_values(claim.property) for claim in claims)
+        return bool(self._words & _ACCUMULATING) and (is_typed or is_bound)
 
     def _every_byte(self, number: int) -> Iterator[Instance]:
         """For a pattern of elementwise ops, an instance for each value of an 8-bit constant."""
@@ -190,6 +193,11 @@ class Survey:
                 yield instance
             else:
                 scale, failures = next(scales), failures + 1
+
+
+def _is_of_values(property: Property) -> bool:
+    """Whether it is more than the structure of a matrix."""
+    return not property.is_builtin or property.name in _OF_VALUES
 
 
 def _has_splat(instance: Instance, dtype: DType) -> bool:

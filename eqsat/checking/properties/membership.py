@@ -76,6 +76,8 @@ def _invertible(x: Array, slack: Slack) -> Array:
 
 @_of_finite
 def _orthogonal(x: Array, slack: Slack) -> Array:
+    if x.shape[-2] < x.shape[-1]:
+        return np.array(False)
     error = 2 * x.shape[-2] * _largest(slack.radius) + MARGIN * max(slack.eps, 1e-14)
     return np.asarray(abs(x.mT @ x - np.eye(x.shape[-1])) <= error)
 

@@ -46,9 +46,9 @@ def _orthogonal(x: Array, rng: Generator) -> Array:
         return np.asarray(ones * rng.choice([-1.0, 1.0], x.shape))
     if kind == 2:  # a reflection, which is symmetric too
         v = rng.normal(size=(*x.shape[:-1], 1))
-        return np.asarray(np.eye(x.shape[-2]) - 2 * (v * v.mT) / (v.mT @ v))[..., : x.shape[-1]]
-    q = np.linalg.qr(rng.normal(size=(*x.shape[:-1], x.shape[-2])))[0]
-    return np.asarray(q * rng.choice([-1, 1], q.shape[-1]))[..., : x.shape[-1]]
+        return np.asarray(np.eye(*x.shape[-2:]) - 2 * v * v.mT[..., : x.shape[-1]] / (v.mT @ v))
+    q = np.linalg.qr(rng.normal(size=x.shape))[0]
+    return np.asarray(q * rng.choice([-1, 1], q.shape[-1]))
 
 
 def _banded(x: Array, rng: Generator, below: float, above: float) -> Array:
