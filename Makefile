@@ -3,8 +3,9 @@ VENV ?= .venv
 BIN := $(VENV)/bin
 # Targets that run at once must share one install, so CI sets this to dev.
 EXTRA =
+QUICK_PROOFS = arithmetic elementary signs transposes reverses inverses
 
-.PHONY: demo test benchmark lint rules-check wheel-check newer-python-check arm64-check torch-check torch-ops conformance hazards promises
+.PHONY: demo test benchmark lint rules-check prove prove-quick wheel-check newer-python-check arm64-check torch-check torch-ops conformance hazards promises
 
 demo: $(VENV)/.has-$(or $(EXTRA),run)
 	$(BIN)/python examples/demo.py
@@ -25,6 +26,12 @@ lint: $(VENV)/.has-dev
 
 rules-check: $(VENV)/.has-$(or $(EXTRA),run)
 	$(BIN)/eqsat rules check --instances 40
+
+prove: $(VENV)/.has-$(or $(EXTRA),prove)
+	$(BIN)/eqsat rules prove
+
+prove-quick: $(VENV)/.has-$(or $(EXTRA),prove)
+	$(BIN)/eqsat rules prove --jobs 1 $(patsubst %,--only %.rules,$(QUICK_PROOFS))
 
 conformance: $(VENV)/.has-dev
 	$(BIN)/python ../shared/checks/conformance.py

@@ -122,7 +122,7 @@ def test_the_manual_names_everything(page, names):
         ("explain", ["command-line.md"]),
         ("compare", ["command-line.md", "compare.md"]),
         ("extract", ["extraction.md"]),
-        ("rules", ["rules.md"]),
+        ("rules", ["rules.md", "proofs.md"]),
     ],
 )
 def test_the_manual_names_every_option(command, pages, capsys):

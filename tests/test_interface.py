@@ -65,6 +65,7 @@ COMMAND_LINES = [
     "compare p --json --csv --html",
     f"extract g.json {OUTPUT} --extractor ilp --time-limit 0.5 --json",
     "rules check a.rules b.rules --only r --instances 1 --jobs 1 --seed 1",
+    "rules prove a.rules b.rules --only r --jobs 1 --json",
     "rules list a.rules b.rules --only r",
 ]
 

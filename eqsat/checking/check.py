@@ -14,8 +14,6 @@ If no instance fails, `firing.py` confirms that the rule also fires in egglog.
 
 from __future__ import annotations
 
-import multiprocessing
-import signal
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import partial
@@ -28,6 +26,7 @@ from eqsat.checking.comparison import Verdict
 from eqsat.checking.counterexample import Counterexample, shrunk, title
 from eqsat.checking.firing import not_firing
 from eqsat.checking.instances import Instance
+from eqsat.checking.processes import mapped_over_rules
 from eqsat.checking.properties.membership import is_testable
 from eqsat.checking.survey import Survey
 from eqsat.dsl.direction import Direction
@@ -35,9 +34,6 @@ from eqsat.dsl.rule import Rule
 from eqsat.dsl.syntax.tree import Form
 from eqsat.errors import Error
 from eqsat.garbage import rare_collections
-
-_RULES_FOR_EACH_JOB = 10  # fewer are not worth a process
-_NO_INTERRUPT = signal.SIGINT, signal.SIG_IGN  # Ctrl-C is for the parent, which ends the rest
 
 
 @dataclass(frozen=True)
@@ -54,12 +50,7 @@ class _Failure(Exception):
 
 
 def check_rules(rules: Sequence[Rule], instances: int, seed: int, jobs: int) -> Iterator[Outcome]:
-    check = partial(check_rule, instances=instances, seed=seed)
-    if (jobs := min(jobs, len(rules) // _RULES_FOR_EACH_JOB)) < 2:
-        yield from map(check, rules)
-        return
-    with multiprocessing.get_context("spawn").Pool(jobs, signal.signal, _NO_INTERRUPT) as pool:
-        yield from pool.imap(check, rules)
+    return mapped_over_rules(partial(check_rule, instances=instances, seed=seed), rules, jobs)
 
 
 @rare_collections()

@@ -41,7 +41,10 @@ Target = tuple[Sequence[Rewrite], Mapping[str, str]]
 
 
 class Survey:
-    def __init__(self, rule: Rule, direction: Direction, rng: Random) -> None:
+    def __init__(
+        self, rule: Rule, direction: Direction, rng: Random, overtime: int = _MOST_OVERTIME
+    ) -> None:
+        self._overtime = overtime
         arities = arities_up_to(direction.widest + 2)
         self.rewrites = list(map(without_advice, direction.rewrites(arities)))
         clauses = (clause.value for rewrite in self.rewrites[:1] for clause in rewrite.clauses)
@@ -138,7 +141,7 @@ class Survey:
     def _free(self, number: int, wanted: int, turns: int = 0) -> Iterator[Instance]:
         finder, first = self.finder, self.finder.attempts
         budget = (number - len(self.found)) * _ATTEMPTS_FOR_EACH_INSTANCE
-        last = first + budget + _MOST_OVERTIME
+        last = first + budget + self._overtime
         for turn in itertools.count():
             if self.found:
                 last = min(last, finder.attempts + budget + _MOST_VARIATIONS)

@@ -1,7 +1,8 @@
-"""`eqsat rules check` and `eqsat rules list`."""
+"""`eqsat rules check`, `eqsat rules prove` and `eqsat rules list`."""
 
 from __future__ import annotations
 
+import importlib.util
 import os
 from argparse import Namespace
 from typing import TYPE_CHECKING
@@ -16,13 +17,16 @@ from eqsat.progress import report_progress
 if TYPE_CHECKING:
     from eqsat.dsl.rule import Rule
 
+_SEPARATOR = "// -----\n"  # as MLIR's tools split a file
+
 
 def add_command(commands: Commands) -> None:
-    parser = command(commands, "rules", "check or list rules", _rules)
+    parser = command(commands, "rules", "check, prove or list rules", _rules)
     add = parser.add_argument
-    add("verb", choices=["check", "list"], help="test each on its own instances, or name each")
+    add("verb", choices=list(_VERBS), help="test each on its own instances, prove it, or name it")
     add("files", nargs="*", metavar="FILE", help="default: the default rules")
     add("--only", action="append", metavar="NAME", help="rules or files; may have * or be repeated")
+    add("--jobs", type=at_least(1), default=os.cpu_count() or 1, metavar="N", help="processes")
     add = parser.add_argument_group("check").add_argument
     add(
         "--instances",
@@ -31,12 +35,15 @@ def add_command(commands: Commands) -> None:
         metavar="N",
         help="default: %(default)s a rule",
     )
-    add("--jobs", type=at_least(1), default=os.cpu_count() or 1, metavar="N", help="processes")
     add("--seed", type=int, default=0, metavar="N", help="default: %(default)s")
+    add = parser.add_argument_group("prove").add_argument
+    add("--json", action="store_true", help="print the verdicts as JSON")
 
 
 def _rules(options: Namespace) -> None:
-    (_check if options.verb == "check" else _list)(options)
+    if options.json and options.verb != "prove":
+        raise Error("--json is an option of 'eqsat rules prove'")
+    _VERBS[options.verb](options)
 
 
 def _chosen(options: Namespace) -> list[Rule]:
@@ -63,7 +70,7 @@ def _check(options: Namespace) -> None:
             failures += 1
         if outcome.program:
             write_output(None, (separator + outcome.program).encode())
-            separator = "// -----\n"  # as MLIR's tools split a file
+            separator = _SEPARATOR
     if separator:
         note(
             "note: a rule that holds for some types says so, as in (x: float), and one that holds "
@@ -72,6 +79,29 @@ def _check(options: Namespace) -> None:
     if failures:
         raise Error(f"{failures} of {count(len(rules), 'rule')} failed")
     note(f"{count(len(rules), 'rule')} passed, on {instances:,} instances")
+
+
+@unwinding_on_interrupt()
+def _prove(options: Namespace) -> None:
+    if importlib.util.find_spec("z3") is None:
+        raise Error("eqsat rules prove needs Z3: pip install 'eqsat[prove]'")
+    from eqsat.proving import report
+    from eqsat.proving.prove import prove_rules
+
+    rules, rows, separator = _chosen(options), [], ""
+    for rule, outcome in zip(rules, prove_rules(rules, options.jobs), strict=True):
+        rows.append(report.row(rule, outcome))
+        report_progress("proving rules", len(rows) / len(rules))
+        if not options.json:
+            note(report.line(rule, outcome))
+            if outcome.program:
+                write_output(None, (separator + outcome.program).encode())
+                separator = _SEPARATOR
+    if options.json:
+        write_output(None, report.as_json(rows).encode())
+    if any(row["verdict"] == "refuted" for row in rows):
+        raise Error(report.summary(rows))
+    note(report.summary(rows))
 
 
 def _list(options: Namespace) -> None:
@@ -83,3 +113,6 @@ def _list(options: Namespace) -> None:
         for rule in rules
     )
     write_output(None, "".join(lines).encode())
+
+
+_VERBS = {"check": _check, "prove": _prove, "list": _list}
