@@ -269,11 +269,11 @@ def jit(
         cost = "cpu" if backend == "native" else "portable"
     options = _options(rules, cost, extractor, fast_math, limits, cache, assume)
 
-    def native(module: Module, stated: Stated) -> Executable:
+    def native(module: Module, stated: Stated, array_type: type) -> Executable:
         """Unlike a program, an executable holds no weight twice."""
         with caching(cache):
             build = built(module, replace(options, assume=stated, check_bounds=check_bounds))
-            return Executable(build.binary, build.checks_bounds, aligns=True)
+            return Executable(build.binary, build.checks_bounds, array_type)
 
     def decorate(function: Callable[..., Any]) -> Callable[..., Any]:
         _expect_functions(function)

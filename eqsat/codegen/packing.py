@@ -71,7 +71,7 @@ class _Weights(NamedTuple):
         columns = [extent for extent in shape.columns if extent > 1]
         x = x.transpose(self.order).reshape(*shape.batch, *shape.contracted, *columns)
         size = math.prod(self.panels) * x.itemsize
-        packed = aligned_bytes(size)[:size].view(x.dtype).reshape(batch, count, k, width)
+        packed = aligned_bytes(size).view(x.dtype).reshape(batch, count, k, width)
         packed[:, -1] = 0
         for panel, start in enumerate(range(0, n, width)):
             stop = min(n, start + width)

@@ -5,10 +5,15 @@
   ptr, ptr,  ; 0: the program, 1: its fixed pointers
   ptr, i64,  ; 2: the type ndarray, 3: the size of an object's header
   i64, i64,  ; 4: whether to release the GIL, 5: the number of arrays
-  [0 x i64]  ; 6: for each array its dtype, its rank and its extents
+  ptr,       ; 6: a type that is read by the buffer protocol, and whose kind of element is right
+  [0 x i64]  ; 7: for each array its dtype, its item size, its rank and its extents
 }
 %Array = type { ptr, i32, ptr, ptr, ptr, ptr, i32 }  ; data, rank, shape, strides, base, dtype, flags
+%View = type { ptr, ptr, i64, i64, i32, i32, ptr, ptr, [3 x ptr] }  ; Py_buffer
 
+declare i32 @PyObject_GetBuffer(ptr, ptr, i32)
+declare void @PyBuffer_Release(ptr)
+declare void @PyErr_Clear()
 declare ptr @PyLong_AsVoidPtr(ptr)
 declare ptr @PyBool_FromLong(i64)
 declare ptr @PyErr_Occurred()
@@ -24,6 +29,23 @@ declare i32 @pthread_create(ptr, ptr, ptr, ptr)
 declare i32 @pthread_detach(i64)
 declare i32 @usleep(i32)
 
+; Releases the first views. One that has no object is left alone.
+define internal void @release(ptr %views, i64 %count) {
+entry:
+  br label %next
+next:
+  %number = phi i64 [0, %entry], [%following, %one]
+  %more = icmp ult i64 %number, %count
+  br i1 %more, label %one, label %done
+one:
+  %view = getelementptr %View, ptr %views, i64 %number
+  call void @PyBuffer_Release(ptr %view)
+  %following = add i64 %number, 1
+  br label %next
+done:
+  ret void
+}
+
 define ptr @call(ptr %self, ptr %objects, i64 %given) {
 entry:
   %signature = call ptr @PyLong_AsVoidPtr(ptr %self)
@@ -32,7 +54,9 @@ entry:
   %header.at = getelementptr %Signature, ptr %signature, i32 0, i32 3
   %releases.at = getelementptr %Signature, ptr %signature, i32 0, i32 4
   %count.at = getelementptr %Signature, ptr %signature, i32 0, i32 5
-  %first = getelementptr %Signature, ptr %signature, i32 0, i32 6
+  %foreign.at = getelementptr %Signature, ptr %signature, i32 0, i32 6
+  %first = getelementptr %Signature, ptr %signature, i32 0, i32 7
+  %foreign = load ptr, ptr %foreign.at
   %program = load ptr, ptr %signature
   %fixed = load ptr, ptr %fixed.at
   %ndarray = load ptr, ptr %ndarray.at
@@ -40,8 +64,9 @@ entry:
   %releases = load i64, ptr %releases.at
   %count = load i64, ptr %count.at
   %buffers = alloca ptr, i64 %count
+  %views = alloca %View, i64 %count
   %complete = icmp eq i64 %given, %count
-  br i1 %complete, label %next, label %refuse
+  br i1 %complete, label %next, label %give.up
 next:
   %number = phi i64 [0, %entry], [%following, %accept]
   %expected = phi ptr [%first, %entry], [%rest, %accept]
@@ -50,19 +75,48 @@ next:
   %array = getelementptr i8, ptr %object, i64 %header
   %type.at = getelementptr ptr, ptr %array, i64 -1
   %type = load ptr, ptr %type.at
+  %following = add i64 %number, 1
+  %our.size.at = getelementptr i64, ptr %expected, i64 1
+  %our.rank.at = getelementptr i64, ptr %expected, i64 2
+  %our.rank = load i64, ptr %our.rank.at
+  %view = getelementptr %View, ptr %views, i64 %number
+  %exporter.at = getelementptr %View, ptr %view, i32 0, i32 1
+  store ptr null, ptr %exporter.at
   %is.array = icmp eq ptr %type, %ndarray
-  br i1 %is.array, label %layout, label %refuse
+  br i1 %is.array, label %layout, label %other
+other:
+  %is.foreign = icmp eq ptr %type, %foreign
+  br i1 %is.foreign, label %export, label %refuse
+export:
+  %status = call i32 @PyObject_GetBuffer(ptr %object, ptr %view, i32 u0x38)  ; C-contiguous
+  %exported = icmp eq i32 %status, 0
+  br i1 %exported, label %viewed, label %unviewed
+unviewed:
+  call void @PyErr_Clear()
+  store ptr null, ptr %exporter.at
+  br label %refuse
+viewed:
+  %size.at = getelementptr %View, ptr %view, i32 0, i32 3
+  %ndim.at = getelementptr %View, ptr %view, i32 0, i32 5
+  %view.shape.at = getelementptr %View, ptr %view, i32 0, i32 7
+  %size = load i64, ptr %size.at
+  %our.size = load i64, ptr %our.size.at
+  %narrow.ndim = load i32, ptr %ndim.at
+  %ndim = zext i32 %narrow.ndim to i64
+  %same.size = icmp eq i64 %size, %our.size
+  %same.ndim = icmp eq i64 %ndim, %our.rank
+  %suits = and i1 %same.size, %same.ndim
+  br i1 %suits, label %extents, label %refuse
 layout:
   %rank.at = getelementptr %Array, ptr %array, i32 0, i32 1
   %dtype.at = getelementptr %Array, ptr %array, i32 0, i32 5
   %flags.at = getelementptr %Array, ptr %array, i32 0, i32 6
-  %our.rank.at = getelementptr i64, ptr %expected, i64 1
+  %array.shape.at = getelementptr %Array, ptr %array, i32 0, i32 2
   %narrow.rank = load i32, ptr %rank.at
   %rank = zext i32 %narrow.rank to i64
   %dtype = load ptr, ptr %dtype.at
   %flags = load i32, ptr %flags.at
   %our.dtype = load ptr, ptr %expected
-  %our.rank = load i64, ptr %our.rank.at
   %needed = and i32 %flags, u0x101  ; aligned and C-contiguous
   %same.rank = icmp eq i64 %rank, %our.rank
   %same.dtype = icmp eq ptr %dtype, %our.dtype
@@ -71,19 +125,19 @@ layout:
   %fits = and i1 %alike, %plain
   br i1 %fits, label %extents, label %refuse
 extents:
-  %shape.at = getelementptr %Array, ptr %array, i32 0, i32 2
+  %shape.at = phi ptr [%array.shape.at, %layout], [%view.shape.at, %viewed]
+  %data.at = phi ptr [%array, %layout], [%view, %viewed]
   %shape = load ptr, ptr %shape.at
-  %our.shape = getelementptr i64, ptr %expected, i64 2
-  %bytes = shl i64 %rank, 3
+  %our.shape = getelementptr i64, ptr %expected, i64 3
+  %bytes = shl i64 %our.rank, 3
   %difference = call i32 @memcmp(ptr %shape, ptr %our.shape, i64 %bytes)
   %same.shape = icmp eq i32 %difference, 0
   br i1 %same.shape, label %accept, label %refuse
 accept:
-  %data = load ptr, ptr %array
+  %data = load ptr, ptr %data.at
   %buffer.at = getelementptr ptr, ptr %buffers, i64 %number
   store ptr %data, ptr %buffer.at
-  %rest = getelementptr i64, ptr %our.shape, i64 %rank
-  %following = add i64 %number, 1
+  %rest = getelementptr i64, ptr %our.shape, i64 %our.rank
   %more = icmp ult i64 %following, %count
   br i1 %more, label %next, label %run
 run:
@@ -98,6 +152,7 @@ long:
   call void @PyEval_RestoreThread(ptr %state)
   br label %ran
 ran:
+  call void @release(ptr %views, i64 %count)
   %error = call ptr @PyErr_Occurred()
   %finished = icmp eq ptr %error, null
   br i1 %finished, label %succeed, label %raise
@@ -107,6 +162,9 @@ succeed:
 raise:
   ret ptr null
 refuse:
+  call void @release(ptr %views, i64 %following)
+  br label %give.up
+give.up:
   %false = call ptr @PyBool_FromLong(i64 0)
   ret ptr %false
 }

@@ -58,7 +58,12 @@ class NativeFunction:
     """A program as a CPython builtin. `call(*arrays)` returns False unless the types match."""
 
     def __init__(
-        self, program: int, fixed: Sequence[int], types: Sequence[TensorType], is_long: bool
+        self,
+        program: int,
+        fixed: Sequence[int],
+        types: Sequence[TensorType],
+        is_long: bool,
+        foreign: type | None,
     ) -> None:
         self._fixed = np.array(fixed, np.uint64)
         words = [
@@ -68,9 +73,10 @@ class NativeFunction:
             object.__basicsize__,
             is_long,
             len(types),
+            id(foreign) if foreign else 0,
         ]
         for type in types:
-            words += id(type.dtype.numpy), type.rank, *type.shape
+            words += id(type.dtype.numpy), type.dtype.bytes, type.rank, *type.shape
         self._signature = np.array(words, np.uint64)
         self.call: Callable[..., bool] = _NEW_FUNCTION(("PyCFunction_NewEx", ctypes.pythonapi))(
             ctypes.addressof(_library()[1]), self._signature.ctypes.data, None

@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
-from functools import partial
 from itertools import zip_longest
+from operator import call
 from typing import Any
 
 import numpy as np
@@ -19,20 +19,22 @@ from eqsat.runtime.blas_threads import blas_threads
 from eqsat.runtime.call import NativeFunction, python_gateways
 from eqsat.runtime.faults import raise_fault
 from eqsat.runtime.lapack import lapack_symbols
-from eqsat.runtime.memory import aligned_bytes, physical_memory
+from eqsat.runtime.memory import aligned_bytes, allocator, physical_memory
 from eqsat.runtime.pool import shared_pool
 
 _MOST_COMPARED_OUTPUTS = 8  # with each other array; beyond that, sorting them is faster
-_FEWEST_ALIGNED_BYTES = 1 << 17  # below that, a copy costs less than aligning
 
 
 class Executable:
     """A compiled program as a thread-safe function. It writes to no argument outside `out`."""
 
-    def __init__(self, binary: Binary, checks_bounds: bool = False, aligns: bool = False) -> None:
+    def __init__(
+        self, binary: Binary, checks_bounds: bool = False, foreign: type | None = None
+    ) -> None:
         """If it `checks_bounds`, the binary's last result is a fault, which callers do not see.
 
-        If it `aligns`, large results start on a cache line, so that JAX takes them without a copy.
+        `foreign` is the array type of the library that calls it, which vouches for the kinds of
+        the elements and takes the results over.
         """
         self._threads = binary.threads
         self._pool = shared_pool() if binary.threads > 1 else None
@@ -43,7 +45,7 @@ class Executable:
         self._parameters = binary.parameters
         self._results = binary.results[:-1] if checks_bounds else binary.results
         self._checks_bounds = checks_bounds
-        self._blanks = [_allocator(type, aligns) for type in binary.results]
+        self._blanks = [allocator(type, is_handed_over=bool(foreign)) for type in binary.results]
         self._arena_bytes = binary.arena_bytes
         self._idle_arenas: list[Array] = []
 
@@ -55,7 +57,7 @@ class Executable:
 
         def on(pool: int) -> NativeFunction:
             return NativeFunction(
-                self._library[binary.entry], [pool, *fixed], types, binary.is_long
+                self._library[binary.entry], [pool, *fixed], types, binary.is_long, foreign
             )
 
         self._native = on(self._pool.address if self._pool else 0)
@@ -86,14 +88,23 @@ class Executable:
                 output[...] = result
         return pack_results(outputs)
 
-    def _run(self, arguments: Sequence[Any], given: Sequence[Array | None] = ()) -> list[Array]:
+    def _run(
+        self,
+        arguments: Sequence[Any],
+        given: Sequence[Array | None] = (),
+        converted: Callable[[Sequence[Any]], Sequence[Any]] = tuple,
+    ) -> list[Array]:
+        """`converted` is called on the arguments if native code cannot read them as they are."""
         try:
-            arena = self._take_arena()
+            try:
+                arena = self._idle_arenas.pop()
+            except IndexError:
+                arena = self._new_arena()
             if given:
                 pairs = zip_longest(given, self._blanks)
                 results = [blank() if x is None else x for x, blank in pairs]
             else:
-                results = [blank() for blank in self._blanks]
+                results = [*map(call, self._blanks)]
         except MemoryError:
             raise Error(
                 f"not enough memory: the program needs {self._needed() / 2**30:,.1f} GiB"
@@ -105,7 +116,8 @@ class Executable:
             self._pool.grow_to(self._threads)
         try:
             if not native.call(arena, *arguments, *results):
-                ran = native.call(arena, *check_arguments(self._parameters, arguments), *results)
+                arrays = check_arguments(self._parameters, converted(arguments))
+                ran = native.call(arena, *arrays, *results)
                 assert ran
         finally:
             self._idle_arenas.append(arena)
@@ -116,23 +128,13 @@ class Executable:
     def _needed(self) -> int:
         return self._arena_bytes + sum(type.bytes for type in self._results)
 
-    def _take_arena(self) -> Array:
-        try:
-            return self._idle_arenas.pop()
-        except IndexError:
-            if self._needed() > physical_memory():  # with overcommit, we would be killed later
-                raise MemoryError from None
-            return aligned_bytes(self._arena_bytes)[: self._arena_bytes]
+    def _new_arena(self) -> Array:
+        if self._needed() > physical_memory():  # with overcommit, we would be killed later
+            raise MemoryError
+        return aligned_bytes(self._arena_bytes)
 
     def __repr__(self) -> str:
         return f"<native code: {self._parameters} -> {self._results}>"
-
-
-def _allocator(type: TensorType, aligns: bool) -> Callable[[], Array]:
-    shape, dtype, size = type.shape, type.dtype.numpy, type.bytes
-    if aligns and size >= _FEWEST_ALIGNED_BYTES:
-        return lambda: np.ndarray(shape, dtype, aligned_bytes(size))
-    return partial(np.empty, shape, dtype)
 
 
 def _check_disjoint(outputs: Sequence[Array]) -> None:

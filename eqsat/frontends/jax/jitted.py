@@ -6,9 +6,11 @@ import functools
 import threading
 import types
 from collections.abc import Callable, Hashable, Sequence
-from typing import Any, NoReturn, Protocol
+from operator import attrgetter
+from typing import Any, ClassVar, NoReturn, Protocol
 
 import jax
+from jax._src.array import ArrayImpl
 from jax._src.config import disable_jit, trace_context
 from jax._src.core import trace_state_clean
 
@@ -18,9 +20,12 @@ from eqsat.frontends.jax.static import Names, Positions, StaticArguments
 from eqsat.ir.stated import Stated
 
 Flat = Callable[..., Sequence[Any]]  # from the leaves of the arguments to those of the result
+_type_of = attrgetter("aval")
 
 
 class Backend(Protocol):
+    ignores_placement: ClassVar[bool]  # if so, the signature of arrays is just their types
+
     def signature(self, leaves: Sequence[Any]) -> Hashable:
         """All that a compiled program assumes of its arguments."""
 
@@ -49,12 +54,29 @@ class Jitted:
             function, static_argnums=(*self._static.positions,), static_argnames=self._static.names
         )
         self._programs: dict[Hashable, tuple[Flat, Any]] = {}
+        # The same for calls with nothing but arrays by position, which skip flattening.
+        self._by_types: dict[Hashable, tuple[Flat, Any]] = {}
         self._compiling = threading.RLock()
 
     def __call__(self, /, *args: Any, **kwargs: Any) -> Any:
         # Under a transformation, the function is part of a program that someone else compiles.
         if not trace_state_clean() or disable_jit.value:
             return self._nested(*args, **kwargs)
+        found = None
+        if self._by_types and not kwargs:
+            try:  # noqa: SIM105 - `suppress` takes a microsecond
+                found = self._by_types.get((trace_context(), *map(_type_of, args)))
+            except (AttributeError, TypeError):
+                pass
+        if found is None:
+            found, args = self._looked_up(args, kwargs)
+        program, result_tree = found
+        return result_tree.unflatten(program(*args))
+
+    def _looked_up(
+        self, args: tuple[Any, ...], kwargs: dict[str, Any]
+    ) -> tuple[tuple[Flat, Any], tuple[Any, ...]]:
+        """The program with the structure of its result, and the leaves of the arguments."""
         static, dynamic = self._static.split(args, kwargs)
         leaves, tree = jax.tree_util.tree_flatten(dynamic)
         try:
@@ -71,8 +93,10 @@ class Jitted:
                 if key not in self._programs:
                     self._programs[key] = self._compile(static, tree, leaves)
                 found = self._programs[key]
-        program, result_tree = found
-        return result_tree.unflatten(program(*leaves))
+        is_plain = not (static or kwargs) and all(type(x) is ArrayImpl for x in args)
+        if is_plain and self._backend.ignores_placement:
+            self._by_types[trace_context(), *map(_type_of, args)] = found
+        return found, tuple(leaves)
 
     def _compile(self, static: Any, tree: Any, leaves: Sequence[Any]) -> tuple[Flat, Any]:
         args, kwargs = self._static.join(static, tree.unflatten(self._backend.examples(leaves)))

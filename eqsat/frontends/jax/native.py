@@ -5,7 +5,8 @@ from __future__ import annotations
 from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cache, partial
-from typing import Any
+from operator import call
+from typing import Any, ClassVar
 
 import jax
 import numpy as np
@@ -24,11 +25,15 @@ from eqsat.ir.ops.callback import Callback, callbacks_bound
 from eqsat.ir.ops.opaque import check_runnable
 from eqsat.ir.stated import Stated
 from eqsat.ir.types import Array
+from eqsat.runtime.executable import Executable
+
+_Run = Callable[..., list[Array]]
 
 
 @dataclass(frozen=True)
 class Native:
-    build: Callable[[Module, Stated], Callable[..., Any]]
+    build: Callable[[Module, Stated, type], Executable]
+    ignores_placement: ClassVar[bool] = True
 
     def signature(self, leaves: Sequence[Any]) -> Hashable:
         # An array has its type at hand, which `jax.typeof` takes microseconds to find.
@@ -64,27 +69,27 @@ class Native:
             raise relocated(error, lowered, XLA_ADVICE) from None
 
         module = with_weights_bound(module, tokens, used_weights)
-        run = self.build(module, about_parameters(stated, lowered, len(parameters), module))
+        stated = about_parameters(stated, lowered, len(parameters), module)
+        run: _Run = self.build(module, stated, ArrayImpl)._run
         if callbacks:
             run = partial(_run_with_callbacks, run, callbacks, tokens > 0)
-        readers = [(place, _reader(parameters[place])) for place in used]
+        readers = [_reader(parameters[place]) for place in used]
+        uses_all = len(used) == len(parameters)
         writers = [_writer(type) for type in traced.jaxpr.out_avals]
 
-        def call(*arguments: Any) -> list[Any]:
-            arrays = [read(arguments[place]) for place, read in readers]
-            results = run(*arrays)
-            if len(writers) == 1:
-                return [writers[0](results)]
-            return [write(x) for write, x in zip(writers, results, strict=True)]
+        def converted(arguments: Sequence[Any]) -> list[Array]:
+            return [*map(call, readers, arguments)]
 
-        return call
+        def flat(*arguments: Any) -> list[Any]:
+            given = arguments if uses_all else [arguments[place] for place in used]
+            return [*map(call, writers, run(given, (), converted))]
+
+        return flat
 
 
 def _unplaced(types: Iterable[Any]) -> list[Any]:
-    return [
-        jax.ShapeDtypeStruct(x.shape, x.dtype, weak_type=x.weak_type)  # type: ignore[no-untyped-call]
-        for x in types
-    ]
+    # A `ShapeDtypeStruct` would narrow a 64-bit array that was made while x64 was on.
+    return [jax.core.ShapedArray(x.shape, x.dtype, weak_type=x.weak_type) for x in types]
 
 
 def _refuse_references(values: Sequence[Any]) -> None:
@@ -93,15 +98,12 @@ def _refuse_references(values: Sequence[Any]) -> None:
 
 
 def _run_with_callbacks(
-    run: Callable[..., Any],
-    callbacks: Mapping[int, Callback],
-    is_ordered: bool,
-    *arrays: Array,
-) -> Any:
+    run: _Run, callbacks: Mapping[int, Callback], is_ordered: bool, *arguments: Any
+) -> list[Array]:
     if is_ordered:  # after the callbacks of what `jax.jit` has begun and not finished
         jax.effects_barrier()  # type: ignore[no-untyped-call]
     with callbacks_bound(callbacks):
-        return run(*arrays)
+        return run(*arguments)
 
 
 def _is_key(type: Any) -> bool:

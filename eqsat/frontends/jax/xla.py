@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Hashable, Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, ClassVar
 
 import jax
 from jaxlib.mlir import ir
@@ -22,6 +22,8 @@ from eqsat.ir.stated import Stated
 @dataclass(frozen=True)
 class Xla:
     optimize: Callable[[Module, Stated], Module]
+
+    ignores_placement: ClassVar[bool] = False
 
     def signature(self, leaves: Sequence[Any]) -> Hashable:
         return tuple(

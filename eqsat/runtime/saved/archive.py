@@ -82,7 +82,7 @@ def map_archive(path: str | os.PathLike[str]) -> Archive:
 
 
 def copy_archive(name: str, data: bytes) -> Archive:
-    content = aligned_bytes(len(data))[: len(data)]
+    content = aligned_bytes(len(data))
     content.data[:] = data
     content.flags.writeable = False
     return _checked(name, content)

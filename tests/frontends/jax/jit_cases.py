@@ -236,3 +236,30 @@ def test_a_users_rules_and_cost_model_choose_the_program(jit, rules):
 def test_the_example_runs(capsys):
     runpy.run_path(str(Path(__file__).parents[3] / "examples" / "jit_jax.py"))
     assert capsys.readouterr().out == "y = 3.00 x + 2.00\n"
+
+
+def test_a_result_that_is_kept_in_any_way_is_not_overwritten_by_later_calls():
+    function = eqsat.jit(lambda x: jnp.full((256, 256), x))
+    keepers = [lambda y: y, np.asarray, lambda y: np.asarray(y)[3:].T, np.from_dlpack, jnp.negative]
+    kept = []
+    for number, keep in enumerate(keepers * 3):
+        kept.append(keep(function(jnp.float32(number))))
+        for _ in range(3):
+            function(jnp.float32(-1))
+    assert [np.unique(np.abs(y)).tolist() for y in kept] == [[n] for n in range(len(kept))]
+
+
+def test_calls_by_position_follow_types_and_settings(jit):
+    function, reference = jit(lambda x: x + x.T), jax.jit(lambda x: x + x.T)
+    with jax.enable_x64():
+        wide = jnp.asarray(X, jnp.float64)
+        assert_same(function(wide), reference(wide))
+    mesh = Mesh(jax.devices(), "i")
+    sharded = jax.device_put(X, NamedSharding(mesh, PartitionSpec("i")))
+    others = ON_DEVICE.astype(jnp.int32), ON_DEVICE.astype(jnp.bfloat16), ON_DEVICE[:2, :2]
+    for x in 2 * (ON_DEVICE, wide, X.T, *others, jnp.asarray(2.0), jnp.float32(2)):
+        assert_same(function(x), reference(x))
+    np.testing.assert_allclose(function(sharded), X + X.T)
+    (deleted := ON_DEVICE + 1).delete()
+    with pytest.raises(RuntimeError, match="deleted"):
+        function(deleted)
