@@ -190,7 +190,7 @@ class Finder:
             if not rewrite.conclusion:
                 answer = application.answer(match)
             elif conclusion := application.conclusion(match):
-                answer = self._misfit(conclusion, application.values["result"]) or []
+                answer = self.misfit(conclusion, application.values["result"]) or []
         except Undefined as undefined:
             self.undefined = str(undefined) if application.holds else self.undefined
         except Error as error:
@@ -205,7 +205,7 @@ class Finder:
         record = choices.record
         return Instance(rewrite, ops, record, match, answer, draft.facts, conclusion, held)
 
-    def _misfit(self, fact: Fact, type: TensorType) -> Error | None:
+    def misfit(self, fact: Fact, type: TensorType) -> Error | None:
         """An error if no value of this type can have the property."""
         name, location = f"fact '{self._rule.name}'", self._rule.location
         if not admits(fact.property, type):

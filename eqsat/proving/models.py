@@ -8,8 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from eqsat.checking.instances import Instance
-from eqsat.checking.properties.meaning import admits
+from eqsat.checking.instances import Finder, Instance
 from eqsat.checking.sides import sides_of
 from eqsat.dsl.application import Answer, Application
 from eqsat.dsl.bindings import Operation, Undefined
@@ -23,7 +22,7 @@ from eqsat.ir.literal import Literal
 from eqsat.ir.ops import OPS
 from eqsat.ir.ops.contraction import identity_of
 from eqsat.ir.types import Array, DType, TensorType
-from eqsat.proving.matching import Matching
+from eqsat.proving.application.matching import Matching
 from eqsat.proving.semantics.tensor import Tensor, bare, value_of
 from eqsat.proving.symbolic.path import Doubt
 from eqsat.proving.symbolic.solver import Obstacle
@@ -76,13 +75,13 @@ class Model:
             if (found := path.solver.model(stated + small, unknowns)) is None:
                 continue
             for x in self._rng.sample(unknowns, len(unknowns)):
-                wish = equal(x, self._rng.choice([1, 2, 2, 3, 3, 4]))
+                wish = equal(x, self._rng.choice([0, 1, 2, 2, 2, 3, 3, 3, 4]))
                 if (better := path.solver.model([*stated, *small, wish], unknowns)) is not None:
                     found, stated = better, [*stated, wish]
             return found
         raise NoModel
 
-    def instance(self, rule: Rule) -> Instance:
+    def instance(self, rule: Rule, finder: Finder) -> Instance:
         """Raises `NoModel` unless the rule's own evaluator matches it."""
         rewrite, facts = self._matching.rewrite, self.of(tuple(self._matching.facts))
         if any(isinstance(value, Obstacle) for fact in facts for value in fact):
@@ -97,7 +96,7 @@ class Model:
             if not rewrite.conclusion:
                 answer = application.answer(match)
             elif conclusion := application.conclusion(match):
-                answer = [] if admits(conclusion.property, application.values["result"]) else None
+                answer = finder.misfit(conclusion, application.values["result"]) or []
             else:
                 answer = None
         except Undefined:

@@ -4,12 +4,14 @@ from __future__ import annotations
 
 import math
 from dataclasses import dataclass, field
+from itertools import islice
+from random import Random
 
 from eqsat.dsl.bindings import NoMatch, Undefined
 from eqsat.dsl.direction import Direction
+from eqsat.proving.application.matching import Matching
 from eqsat.proving.axioms import Axiom
 from eqsat.proving.equality.goals import Goals
-from eqsat.proving.matching import Matching
 from eqsat.proving.statements import (
     Statement,
     is_pointwise,
@@ -17,13 +19,14 @@ from eqsat.proving.statements import (
     statements,
     without_commuted,
 )
-from eqsat.proving.symbolic.path import Doubt, Impossible, paths
+from eqsat.proving.symbolic.path import Doubt, Impossible, Path, paths
 from eqsat.proving.symbolic.solver import Obstacle, OutOfBudget, Solver
 
 LOWEST_RANK, HIGHEST_RANK = 2, 4
 # In cases and queries: for the lowest rank at which the rule matches, and for each further one.
 _BUDGET, _BUDGET_OF_A_FURTHER_RANK = 4_500, 700
 _LEAST_GROWTH = 2
+_BUDGET_OF_SAMPLES, _PATHS_FOR_A_SAMPLE = 200, 12
 
 
 @dataclass
@@ -42,10 +45,9 @@ class Proof:
 def proof_of(direction: Direction, is_real: bool, solver: Solver) -> Proof:
     general = _Attempt(direction, is_real, solver, is_general=True)
     proof = general.proof()
-    if general.is_own or proof.is_out_of_budget or (proof.is_found and not proof.doubt):
+    if general.is_own or proof.is_out_of_budget or proof.is_found:
         return proof
-    own = _Attempt(direction, is_real, solver, is_general=False).proof()
-    return own if own.is_found or not proof.is_found else proof
+    return _Attempt(direction, is_real, solver, is_general=False).proof()
 
 
 class _Attempt:
@@ -72,9 +74,26 @@ class _Attempt:
                 str(obstacle),
                 isinstance(obstacle, OutOfBudget),
             )
-        finally:
-            solver.limit = math.inf
+        if proof.max_rank and proof.max_rank < HIGHEST_RANK and not proof.doubt:
+            solver.limit = solver.work + _BUDGET_OF_SAMPLES
+            self._sample(range(proof.max_rank + 2))
+        solver.limit = math.inf
+        proof.is_found &= not proof.doubt
         return proof
+
+    def _sample(self, ranks: range) -> None:
+        """Tries some cases of the rank that the budget left out. Only a doubt comes of it."""
+        rng, rewrites = Random(0), without_commuted(rewrites_of(self._direction, ranks[-1]))
+        all_statements = [
+            s for r in rewrites for s in statements(r, self._is_general, self._is_real)
+        ]
+        try:
+            while True:
+                statement = rng.choice(all_statements)
+                some = islice(paths(self._solver, rng), _PATHS_FOR_A_SAMPLE)
+                any(self._is_match(path, statement, ranks) for path in some)
+        except Obstacle as obstacle:
+            self._proof.obstacle = str(obstacle)
 
     def _climb(self) -> None:
         proof, solver = self._proof, self._solver
@@ -99,28 +118,27 @@ class _Attempt:
             for statement in statements(rewrite, self._is_general, self._is_real):
                 is_own = set(statement.ops.values()) <= set().union(*rewrite.families.values())
                 self.is_own &= is_own and statement.rewrite is rewrite
-                matches += self._cover_statement(statement, ranks)
+                matches += sum(self._is_match(p, statement, ranks) for p in paths(self._solver))
         return matches
 
-    def _cover_statement(self, statement: Statement, ranks: range) -> int:
-        matches = 0
-        for path in paths(self._solver):
-            self._solver.spend(1)
-            matching = Matching(path, *statement, ranks, self._is_real)
-            try:
-                _show(matching)
-            except (Impossible, NoMatch, Undefined):
-                continue
-            except Doubt as doubt:
-                if not path.is_possible():
-                    continue
-                self._proof.doubt = matching, doubt
-                notes = "".join(f"; {each}" for each in dict.fromkeys(matching.ignored))
-                raise Obstacle(f"{doubt}{notes}") from None
-            if matches or path.is_possible():
-                matches += 1
-                self._proof.example = matching
-        return matches
+    def _is_match(self, path: Path, statement: Statement, ranks: range) -> bool:
+        """Shows one case. False if no instance has it."""
+        self._solver.spend(1)
+        matching = Matching(path, *statement, ranks, self._is_real)
+        try:
+            _show(matching)
+        except (Impossible, NoMatch, Undefined):
+            return False
+        except Doubt as doubt:
+            if not path.is_possible():
+                return False
+            self._proof.doubt = matching, doubt
+            notes = "".join(f"; {each}" for each in dict.fromkeys(matching.ignored))
+            raise Obstacle(f"{doubt}{notes}") from None
+        if self._proof.example is None and not path.is_possible():
+            return False
+        self._proof.example = matching
+        return True
 
 
 def _show(matching: Matching) -> None:

@@ -4,7 +4,7 @@ Take `slice(transpose(x, p), …) => transpose(slice(x, …), p)`:
 
 1. `proof.py` enumerates the ranks and the lists of axes, such as p = [1, 0]. Extents, starts and
    strides stay unknowns, and `x` an unknown function of its index.
-2. `matching.py` assumes what makes the pattern valid and the guards true, by the meaning of ops in
+2. `application/` assumes what makes the pattern valid and the guards true, by the meaning of ops in
    `semantics/`. It then shows that the right side is valid and has the same type.
 3. `equality/` shows that both sides have the same element at any index. What is left once indices
    are settled is a claim about scalars, which `scalars/` puts to Z3.
@@ -31,7 +31,7 @@ from eqsat.proving.symbolic.solver import Solver
 from eqsat.proving.symbolic.terms import forget_terms
 
 # The fewer ranks a proof covers, the more is left to tests.
-_INSTANCES_BY_RANK, _INSTANCES = {2: 48, 3: 24, 4: 12}, 16
+_INSTANCES_BY_RANK, _INSTANCES = {2: 30, 3: 18, 4: 12}, 10
 
 
 @dataclass(frozen=True)

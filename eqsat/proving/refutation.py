@@ -25,7 +25,7 @@ from eqsat.dsl.rule import Rule
 from eqsat.dsl.syntax.tree import Form
 from eqsat.errors import Error
 from eqsat.ir.types import Array
-from eqsat.proving.matching import Matching
+from eqsat.proving.application.matching import Matching
 from eqsat.proving.models import Model, NoModel
 from eqsat.proving.symbolic.path import Doubt
 
@@ -46,7 +46,7 @@ class Search:
         for _ in range(_MODELS * self._is_testable):
             with suppress(NoModel):
                 model = Model(matching, doubt, self._rng)
-                instance = model.instance(self._rule)
+                instance = model.instance(self._rule, self._survey.finder)
                 if isinstance(instance.answer, Error):
                     return self._tried(instance)
                 arguments = model.arguments()

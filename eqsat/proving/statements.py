@@ -15,7 +15,7 @@ from eqsat.dsl.direction import Direction, arities_up_to
 from eqsat.dsl.rewrite import Apply, Constant, Rewrite, Term, Variable, subterms
 from eqsat.dsl.syntax.tree import Clause, Expr, Form
 from eqsat.ir.ops import ELEMENTWISE, OPS
-from eqsat.proving.matching import ANY_ELEMENTWISE
+from eqsat.proving.application.evaluation import ANY_ELEMENTWISE
 
 _FEWEST_OPERANDS = 3
 _LARGE_FAMILY = 9

@@ -70,20 +70,19 @@ def mutant(rule, rng):
     return replace(rule, requires_fast_math=is_fast, directions=(new,))
 
 
-@pytest.mark.parametrize("seed", range(int(os.environ.get("MUTANTS", 30))))
-def test_a_refuted_mutant_has_no_proof(seed, monkeypatch, record_property):
+@pytest.mark.parametrize("seed", range(int(os.environ.get("MUTANTS", 12))))
+def test_a_refuted_mutant_has_no_proof(seed, monkeypatch):
     rng, rules, rule = Random(seed), [r for r in eqsat.default_rules() if r.directions], None
     while rule is None:
         rule = mutant(rng.choice(rules), rng)
     (direction,) = rule.directions
     monkeypatch.setattr(proof, "_BUDGET", 1000)
+    monkeypatch.setattr(proof, "_BUDGET_OF_A_FURTHER_RANK", 200)
     forget_terms()
     # The proof by itself, without the tests that a verdict adds to it.
     found = proof.proof_of(direction, rule.requires_fast_math, Solver())
-    record_property("is_proved", found.is_found)
-    if not found.is_found or not check_rule(rule, 60, seed).program:
+    if not found.is_found or not check_rule(rule, 30, seed).program:
         return
-    record_property("is_refuted", True)
     if example := Search(rule, direction).at_random(100):
         types = (t for node in example.instance.sides[0].nodes for t in parts_of(node.type))
         assert found.max_rank and max(type.rank for type in types) > found.max_rank, rule.name

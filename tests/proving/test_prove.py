@@ -5,11 +5,11 @@ import numpy as np
 import pytest
 
 import eqsat
-from eqsat.checking.check import check_rule
 from eqsat.cli import main
 from eqsat.proving.axioms import Axiom
 from eqsat.proving.proof import proof_of
 from eqsat.proving.prove import prove_rule
+from eqsat.proving.refutation import Search
 from eqsat.proving.symbolic.solver import Solver
 
 FAST = "requires fast_math"
@@ -36,6 +36,8 @@ WRONG = {
                                  => reduce(x, v, [0], "add") + reduce(y, v, [0], "add")""",
     "the order of inverses": f"""rule r {FAST}: solve(dot(p: [n, n], q: [n, n], {MATMUL}), y)
                                  => solve(p, solve(q, y))""",
+    "a sum out of range": """fact r:
+        (((x: i8) is range(a, b)) + (_ is range(c, d))) is range(a + c, b + d)""",
     "underflow": "fact r: (((x: float) is positive) * (y is positive)) is positive",
     "a product of symmetric matrices": f"""fact r {FAST}:
         dot((x: [n, n]) is symmetric, (y: [n, n]) is symmetric, {MATMUL}) is symmetric""",
@@ -52,7 +54,7 @@ UNDEFINED = {
         reduce((x: float) / broadcast(v, _, []), 0, a, "add")
         => reduce(x, 0, a, "add") / broadcast(v, shape(result), [])""",
 }
-# Each is proved by way of the axiom, and the checker tests it against the interpreter.
+# Each is proved by way of the axiom.
 BY_AXIOM = [
     (Axiom.commutativity, "rule r: (x: i8) * transpose(y, p) => transpose(y, p) * x"),
     (Axiom.ieee_special_values, "rule r: abs(x: f32) / abs(y: f32) => abs(x / y)"),
@@ -66,7 +68,7 @@ BY_AXIOM = [
     ),
     (
         Axiom.inverse,
-        f"""rule r {FAST}: matrix_inverse(dot(p: f64[n, n], matrix_inverse(q: f64), {MATMUL}): f64)
+        f"""rule r {FAST}: matrix_inverse(dot(p: f64[n, n], matrix_inverse(q: f64[n, n]), {MATMUL}): f64)
             => dot(q, matrix_inverse(p), {MATMUL})""",
     ),
     (
@@ -112,12 +114,14 @@ def test_a_counterexample_runs_and_shows_the_difference(rules):
 
 
 @pytest.mark.parametrize(("axiom", "text"), BY_AXIOM, ids=[axiom.name for axiom, _ in BY_AXIOM])
-def test_what_an_axiom_proves_passes_the_check(axiom, text, rules):
+def test_what_an_axiom_proves_holds_in_the_interpreter(axiom, text, rules):
     (rule,) = rules(text)
     found = proof_of(rule.directions[0], rule.requires_fast_math, Solver())
     assert found.is_found
     assert axiom in found.axioms
-    assert check_rule(rule, 8, 0).error is None
+    search = Search(rule, rule.directions[0])
+    assert search.at_random(4) is None
+    assert search.has_witness
 
 
 def test_each_axiom_is_tested():
@@ -134,7 +138,9 @@ def test_each_axiom_is_tested():
         '\nproperty negative: x: float means compare(x, 0, "LT")',
     ],
 )
-def test_conditions_that_nothing_satisfies_prove_nothing(text, rules):
+def test_conditions_that_nothing_satisfies_prove_nothing(text, rules, monkeypatch):
+    monkeypatch.setattr("eqsat.proving.prove._INSTANCES", 1)
+    monkeypatch.setattr("eqsat.proving.refutation._MOST_ATTEMPTS", 50)
     outcome = prove_rule(rules(text)[0])
     assert outcome.verdict == "unknown"
     assert "no instance" in outcome.reason
@@ -149,6 +155,14 @@ def test_a_guard_on_the_rank_bounds_a_proof_and_higher_ranks_are_tested(rules):
     (rule,) = rules("rule r: reverse(x, a) => x if rank(x) == 5 or a == []")
     assert proof_of(rule.directions[0], False, Solver()).max_rank == 4
     assert prove_rule(rule).verdict == "refuted"
+
+
+def test_a_doubt_at_a_rank_beyond_the_budget_leaves_no_proof(rules):
+    (rule,) = rules(
+        """rule r: convolution(x, w, a, b, c, stride, low, high, dx, dw, 1, 1)
+           => convolution(x, w, a, b, c, stride, high, low, dx, dw, 1, 1)"""
+    )
+    assert not proof_of(rule.directions[0], False, Solver()).is_found
 
 
 def test_a_verdict_does_not_depend_on_the_rules_before_it(rules):

@@ -16,7 +16,7 @@ from eqsat.proving.equality.matrices import Algebra
 from eqsat.proving.equality.sums import Summand
 from eqsat.proving.scalars.reals import is_partial, may_be_undefined
 from eqsat.proving.semantics.matrices import element_of, transposed
-from eqsat.proving.semantics.tensor import INEXACT, bare, is_applied
+from eqsat.proving.semantics.tensor import INEXACT, bare, bound_by, is_applied
 from eqsat.proving.symbolic.terms import (
     Term,
     at_most,
@@ -173,5 +173,5 @@ def _indices(x: Term, bound: frozenset[Term] = frozenset()) -> tuple[Term, ...]:
     """The positions that `x` reads at, but for those that it binds itself."""
     if x.op == "read":
         return in_order({each for each in children(x.args[2]) if bound.isdisjoint(each.free)})
-    own = dict(x.args[3]) if x.op == "fold" else x.args[1] if x.op == "matrix" else ()
-    return in_order({i for each in children(x.args) for i in _indices(each, bound.union(own))})
+    bound = bound.union(bound_by(x))
+    return in_order({i for each in children(x.args) for i in _indices(each, bound)})

@@ -15,6 +15,7 @@ from eqsat.proving.semantics.constants import is_held
 from eqsat.proving.semantics.tensor import (
     INTEGERS,
     apply,
+    bound_by,
     is_applied,
     is_literal,
     literal,
@@ -234,7 +235,6 @@ def _open_condition(value: Any, bound: frozenset[Term]) -> Term | None:
                 if bound.isdisjoint(condition.free):
                     found: Term = condition
                     return found
-        own = dict(x.args[3]) if x.op == "fold" else x.args[1] if x.op == "matrix" else ()
-        if inner := _open_condition(x.args, bound.union(own)):
+        if inner := _open_condition(x.args, bound.union(bound_by(x))):
             return inner
     return None

@@ -101,6 +101,11 @@ def bare(x: Term) -> Term:
     return x
 
 
+def bound_by(x: Term) -> Iterable[Term]:
+    """The indices of a fold or a matrix."""
+    return dict(x.args[3]) if x.op == "fold" else x.args[1] if x.op == "matrix" else ()
+
+
 def is_applied(x: Term, *ops: str) -> bool:
     return x.op in ("apply", "entry") and x.args[1] in ops
 

@@ -7,6 +7,7 @@ choose, so together the runs cover every case.
 from __future__ import annotations
 
 from collections.abc import Collection, Iterable, Iterator, Sequence
+from random import Random
 from typing import Any, NamedTuple, TypeVar
 
 from eqsat.proving.symbolic.solver import Solver
@@ -53,8 +54,8 @@ class Known(NamedTuple):
 
 
 class Path:
-    def __init__(self, solver: Solver, trail: list[list[int]]) -> None:
-        self.solver = solver
+    def __init__(self, solver: Solver, trail: list[list[int]], rng: Random | None = None) -> None:
+        self.solver, self._rng = solver, rng
         self.conditions: dict[Term, None] = {}
         self.domains: dict[Term, tuple[Any, ...]] = {}
         self.unknowns: list[Term] = []
@@ -71,11 +72,17 @@ class Path:
                 raise Impossible
             return options[0]
         if self._depth == len(self._trail):
-            self._trail.append([0, len(options)])
-        taken, count = self._trail[self._depth]
+            self._trail.append([0, len(options), self._first(options)])
+        taken, count, first = self._trail[self._depth]
         assert count == len(options), "a replay must meet the same choices"
         self._depth += 1
-        return options[taken]
+        return options[(first + taken) % count]
+
+    def _first(self, options: Sequence[Any]) -> int:
+        if self._rng is None:
+            return 0
+        is_highest = isinstance(options, range) and self._rng.random() < 0.5  # mostly of ranks
+        return len(options) - 1 if is_highest else self._rng.randrange(len(options))
 
     def fresh(self, op: str = "variable") -> Term:
         self._names += 1
@@ -289,11 +296,11 @@ def is_integer(value: Any) -> bool:
     return type(value) is int or (type(value) is Term and value.op != "choice")
 
 
-def paths(solver: Solver) -> Iterator[Path]:
-    """A new path after each that has been run, in depth-first order."""
+def paths(solver: Solver, rng: Random | None = None) -> Iterator[Path]:
+    """A new path after each that has been run, in depth-first order. `rng` shuffles that."""
     trail: list[list[int]] = []
     while True:
-        yield Path(solver, trail)
+        yield Path(solver, trail, rng)
         while trail and trail[-1][0] + 1 == trail[-1][1]:
             trail.pop()
         if not trail:
