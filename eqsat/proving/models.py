@@ -66,7 +66,10 @@ class Model:
 
     def _integers(self, doubt: Doubt) -> dict[Term, int]:
         path = self._path
-        if (condition := self.of(both(*path.conditions, doubt.condition))) is False:
+        premises = zip(self._matching.rewrite.premises, self._matching.facts, strict=False)
+        ranges = [ends for (_, (p, _)), ends in premises if p.is_builtin and p.name == "range"]
+        are_inhabited = both(*(at_most(*ends) for ends in ranges))
+        if (condition := self.of(both(*path.conditions, doubt.condition, are_inhabited))) is False:
             raise NoModel
         free = symbols((condition, self.of(tuple(path.unknowns))))
         unknowns, stated = in_order(x for x in free if x.op == "variable"), [*conjuncts(condition)]

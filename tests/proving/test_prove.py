@@ -68,7 +68,8 @@ BY_AXIOM = [
     ),
     (
         Axiom.inverse,
-        f"""rule r {FAST}: matrix_inverse(dot(p: f64[n, n], matrix_inverse(q: f64[n, n]), {MATMUL}): f64)
+        f"""rule r {FAST}:
+            matrix_inverse(dot(p: f64[n, n], matrix_inverse(q: f64[n, n]), {MATMUL}): f64)
             => dot(q, matrix_inverse(p), {MATMUL})""",
     ),
     (
