@@ -28,6 +28,8 @@ FAULTS = {
     "guard off by one": """: compare(iota([n], 0, i8), 0, "LT") => 0 if n <= 129""",
     "narrow index": """: dynamic_slice(x: [n], i: i32, sizes=s)
         => dynamic_slice(x, convert(minimum(maximum(i, 0), const splat(n, i)), i8), sizes=s)""",
+    "count that rounds": f""": convert({SUM.format("convert(x: bool, bf16)")}, f32)
+        => {SUM.format("convert(x, f32)")}""",
     "count by a dot": """: dot(convert(x: bool, i32), convert(y: bool, i32), b, c)
         => convert(dot(convert(x, i8), convert(y, i8), b, c), i32)""",
     "count wraps to zero": f""": compare({SUM.format("convert(x: bool, ui8)")}, 0, "NE")

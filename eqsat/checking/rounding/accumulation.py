@@ -52,4 +52,6 @@ def is_exact(node: Node, operands: Sequence[Array]) -> bool:
         fractions, exponents = np.frexp(sizes)
         digits = np.ldexp(fractions, 53).astype(np.int64)
         units *= sizes.max() / np.ldexp((digits & -digits).astype(float), exponents - 53).min()
-    return bool(units * float(float_limits(node.tensor.dtype).eps) <= 1)
+    # The half types accumulate in f32, except in a scatter.
+    dtype = DType.f32 if node.tensor.dtype.is_half and node.op != "scatter" else node.tensor.dtype
+    return bool(units * float(float_limits(dtype).eps) <= 1)
