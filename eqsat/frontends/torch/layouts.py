@@ -17,7 +17,7 @@ _ELEMENT_TYPES = "i1 i8 i16 i32 i64 ui8 f16 bf16 f32 f64"
 TORCH_TYPES = {
     DType[name]: getattr(torch, DType[name].numpy_name) for name in _ELEMENT_TYPES.split()
 }
-_DTYPES = {theirs: ours for ours, theirs in TORCH_TYPES.items()}
+DTYPES = {theirs: ours for ours, theirs in TORCH_TYPES.items()}
 _SYMBOLIC = torch.SymInt, torch.SymFloat, torch.SymBool
 
 
@@ -122,7 +122,7 @@ class Traced:
             raise Error(f"eqsat has no {type(value).__name__}")
         if value.device.type != "cpu" or value.layout is not torch.strided or value.is_nested:
             raise Error("eqsat has only strided tensors on the CPU")
-        if value.dtype not in _DTYPES:
+        if value.dtype not in DTYPES:
             raise Error(f"is not translated for {value.dtype}")
-        tensor = TensorType(self._concrete(value.shape), _DTYPES[value.dtype])
+        tensor = TensorType(self._concrete(value.shape), DTYPES[value.dtype])
         return Layout(tensor, self._concrete(value.stride()))

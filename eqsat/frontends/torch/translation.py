@@ -11,7 +11,7 @@ import torch
 
 from eqsat.errors import Error
 from eqsat.frontends.torch.decompositions import name_of
-from eqsat.frontends.torch.layouts import Layout, Traced
+from eqsat.frontends.torch.layouts import DTYPES, Layout, Traced
 from eqsat.frontends.torch.ops import ON_EMPTY_TENSORS, OPS
 from eqsat.frontends.torch.ops.operands import Result
 from eqsat.ir.axes import inverse
@@ -74,7 +74,7 @@ def translate(node: Any, traced: Traced) -> Translation:
         x, *_, offset = positional
         found = _restrided(value(x), traced[x], traced[node], value(offset))
     else:
-        result = Result(builder, types[0].shape, types[0].dtype)
+        result = Result(builder, types[0].shape, types[0].dtype, DTYPES[torch.get_default_dtype()])
         found = OPS[name](result, *value(positional), **{k: value(v) for k, v in keywords.items()})
     pairs = zip(found if isinstance(found, list) else [found], layouts, strict=True)
     results = [x.convert(each.type.dtype).reshape(*each.type.shape) for x, each in pairs if each]

@@ -110,6 +110,8 @@ def _sealed(x: Any) -> object | None:
         return seal
     if torch._C._storage_Use_Count(x.untyped_storage()._cdata) > _SOLE_OWNERS:
         return None
+    if x._use_count() > 1 and not x.requires_grad:  # DLPack may hold this very tensor
+        return None
     with torch.inference_mode(x.is_inference()), torch.no_grad():
         if not _marked(x):
             if x._use_count() > 1 or not _is_privately_mapped(x.const_data_ptr()):

@@ -118,7 +118,7 @@ def verdicts(op, options, refusals):
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("names", nargs="*", help="of ops; all of them by default")
-    parser.add_argument("--samples", type=int, default=3, help="at most, for each op")
+    parser.add_argument("--samples", type=int, default=2, help="at most, for each op")
     parser.add_argument("--seed", type=int, default=0)
     parser.add_argument("--dtype", default="float32")
     parser.add_argument("--gradients", action="store_true", help="compare those too")

@@ -58,6 +58,14 @@ def test_type_promotion(torch, agree):
     )
 
 
+def test_a_float_promotes_integers_to_the_default_type(torch, agree):
+    torch.set_default_dtype(torch.float64)
+    try:
+        agree("i > 16777216.5", i=torch.tensor([16777217]))
+    finally:
+        torch.set_default_dtype(torch.float32)
+
+
 def test_indexing(torch, agree):
     agree(
         """x[i, :, j]; x[:, i, j]; x[:, j]; x.index_put([i, j], x[0, 0], True);

@@ -73,6 +73,12 @@ def test_a_view_that_is_kept_makes_it_an_argument(layer, checker, builds, is_lat
     assert weights_are_constant(builds) == [True] * is_late + [False]
 
 
+def test_a_weight_that_dlpack_holds_is_an_argument(layer, checker, builds):
+    view, check = np.from_dlpack(layer.weight.requires_grad_(False)), checker(layer)
+    check(), view.fill(3), check()
+    assert weights_are_constant(builds) == [False]
+
+
 def test_memory_of_numpy_is_an_argument(torch, layer, checker, builds):
     layer.weight.data = torch.from_numpy(array := np.eye(N, dtype="f4"))
     check = checker(layer)

@@ -104,7 +104,7 @@ def _common_type(x: DType, y: DType) -> DType:
     return x if x.bits > y.bits else y
 
 
-def _compared_type(x: Tensor, y: Operand) -> DType:
+def _compared_type(x: Tensor, y: Operand, default_float: DType) -> DType:
     """PyTorch's promotion. A scalar's type counts only if it is of a higher kind."""
 
     def kind(dtype: DType) -> int:
@@ -112,7 +112,7 @@ def _compared_type(x: Tensor, y: Operand) -> DType:
 
     if not isinstance(y, Tensor):
         if isinstance(y, float) and not x.dtype.is_float:
-            return DType.f32
+            return default_float
         return DType.i64 if x.dtype is DType.i1 else x.dtype
     if bool(x.shape) == bool(y.shape) or kind(x.dtype) != kind(y.dtype):
         return _common_type(x.dtype, y.dtype)
@@ -120,7 +120,7 @@ def _compared_type(x: Tensor, y: Operand) -> DType:
 
 
 def _compare(direction: str, result: Result, x: Tensor, y: Operand) -> Tensor:
-    dtype = _compared_type(x, y)
+    dtype = _compared_type(x, y, result.default_float)
     return result.operand(x, dtype).op("compare", result.operand(y, dtype), direction=direction)
 
 

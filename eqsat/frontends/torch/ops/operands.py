@@ -30,6 +30,7 @@ class Result:
     builder: Builder
     shape: Ints
     dtype: DType
+    default_float: DType  # what a Python float promotes an integer tensor to
 
     def operand(self, x: Operand, dtype: DType | None = None) -> Tensor:
         """A tensor or a number, converted to `dtype` or the result's, and broadcast."""
