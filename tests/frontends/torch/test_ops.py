@@ -68,7 +68,7 @@ def test_a_float_promotes_integers_to_the_default_type(torch, agree):
 
 def test_indexing(torch, agree):
     agree(
-        """x[i, :, j]; x[:, i, j]; x[:, j]; x.index_put([i, j], x[0, 0], True);
+        """x[i, :, j]; x[:, i, j]; x[:, j]; x.take(j[1]); x.index_put([i, j], x[0, 0], True);
         x.index_put([x > 0], torch.tensor(2.0)); x.gather(2, k); x.scatter_add(1, k, x);
         x.scatter_reduce(0, k, x, "amax", include_self=False); x.diagonal(-1, 2, 0);
         x.slice_scatter(x[..., :2], 2, -4, None, 2); x.unfold(1, 2, 1); F.pad(x, (2, -1))""",

@@ -1,4 +1,4 @@
-"""Reads and writes at positions that a tensor gives. Only `x[indices]` counts from the end."""
+"""Reads and writes at positions that a tensor gives. Only subscripts count from the end."""
 
 from __future__ import annotations
 
@@ -139,6 +139,11 @@ def _index_select(result: Result, x: Tensor, dim: int, index: Tensor) -> Tensor:
     return index_select(with_an_axis(x), index, axis_of(x, dim))
 
 
+def _take(result: Result, x: Tensor, index: Tensor) -> Tensor:
+    """PyTorch's decomposition fails on a scalar index."""
+    return _index(result, x.reshape(x.type.size), [index])
+
+
 OPS: Table = {
     "embedding": lambda result, table, index, *_: index_select(table, index, 0),
     "index_select": _index_select,
@@ -147,5 +152,6 @@ OPS: Table = {
     "scatter_add": partial(_scatter, "add"),
     "scatter_reduce.two": _scatter_reduce,
     "index.Tensor": _index,
+    "take": _take,
     "index_put": _index_put,
 }
