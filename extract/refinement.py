@@ -34,6 +34,7 @@ _RENEWED_WORK = 1800
 _FIRST_WORK, _BRIEF_WORK = 4000, 400  # at most, until a gain renews it
 _CACHE_HITS_PER_EVALUATION = 10
 _NOTABLE_GAIN = 0.01  # of the whole cost; it renews the budget
+_REFUND = 3  # a gain that is notable only within its window pays for this many tries
 _MOST_SWEEPS = 3
 _LEAST_SIZE = 1 / 64  # of the largest tensor, for a value to be worth trying single e-nodes on
 
@@ -50,6 +51,7 @@ class Refinement:
         self._whole_cost = cost
         ops = sum(map(bool, self._selection.uses))
         self._work = min(_WORK_FOR_AN_OP * ops, _BRIEF_WORK if is_brief else _FIRST_WORK)
+        self._reserve = 0 if is_brief else _WORK_FOR_AN_OP * ops - self._work  # for refunds
 
     @property
     def choice(self) -> Choice:
@@ -133,11 +135,14 @@ class Refinement:
         before = {eclass for eclass in touched if self._selection.uses[eclass]}
         changed = (before ^ after) | {eclass for eclass, _ in change}
         window = changed | self._surroundings(sorted(before))
-        old_cost = self._cost(window)
+        work, old_cost = self._work, self._cost(window)
         self._switch(change, set())
         if is_cheaper(new_cost := self._cost(window), old_cost):
             if old_cost - new_cost > _NOTABLE_GAIN * abs(self._whole_cost):
                 self._work = max(self._work, _RENEWED_WORK)
+            elif old_cost - new_cost > _NOTABLE_GAIN * abs(old_cost):
+                refund = min(self._reserve, _REFUND * (work - self._work))
+                self._work, self._reserve = self._work + refund, self._reserve - refund
             return True
         self._switch(undo, set())
         return False

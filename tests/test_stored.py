@@ -22,7 +22,7 @@ KERNEL = (
 def test_a_file_with_every_construct_of_the_rule_language_keeps_its_meaning(capfd):
     path = STORED / "language.rules"
     assert main(["rules", "check", str(path), "--instances", "10", "--jobs", "1"]) == 0
-    assert capfd.readouterr().err.startswith("14 rules passed")
+    assert capfd.readouterr().err.splitlines()[-1].startswith("14 rules passed")
     rules = [*eqsat.default_rules(), *eqsat.load_rules(path)]
     report = eqsat.optimize(eqsat.load(STORED / "program.mlir"), rules).report
     assert {"stored_families", "stored_included"} <= report.applied.keys()

@@ -74,7 +74,8 @@ BY_AXIOM = [
     ),
     (
         Axiom.determinant,
-        f"""rule r {FAST}: log_determinant(dot(p: f64[n, n], q: [n, n], ([], []), ([0], [0])))
+        f"""rule r {FAST}:
+            log_determinant(dot(p: f64[n, n], q: f64[n, n], ([], []), ([0], [0])): f64)
             => log_determinant(p) + log_determinant(q)""",
     ),
     (Axiom.factorizations, f"fact r {FAST}: eigh(_: f64[_, _])[1] is orthogonal"),

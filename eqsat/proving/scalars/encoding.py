@@ -194,8 +194,9 @@ class Encoding:
                 ac, bd, ad, bc = (on_parts(op, *pair) for pair in ((a, c), (b, d), (a, d), (b, c)))
                 return on_parts("subtract", ac, bd), on_parts("add", ad, bc)
             case "maximum" | "minimum":
-                direction = "GT" if op == "maximum" else "LT"
-                return _either(self._compared(direction, "partial", xs[0], xs[1], dtype), *xs)
+                best = on_parts(op, a, c)
+                is_x, is_y = self.floats.equal(best, a), self.floats.equal(best, c)
+                return best, z3.If(is_x == is_y, on_parts(op, b, d), z3.If(is_x, b, d))
         if not isinstance(reals := self.floats, Reals):
             is_abs = op == "abs"
             sizes = on_parts("abs", a), on_parts("abs", b)
