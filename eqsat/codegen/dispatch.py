@@ -46,7 +46,7 @@ class Dispatcher:
         if len(kernels) > 1:
             kept = [value for value in band.values if not layout.is_transient(value)]
             outputs = [(place(value, 0), 0) for value in kept]
-            launches = [emit_band(self._assembly, region, kernels, kept, band.blocks, tasks)]
+            launches = [emit_band(self._assembly, region, band, kernels, kept, tasks)]
         else:
             (root,), types = band.values, parts_of(region.nodes[band.values[0]].type)
             outputs = [(place(root, part), type.dtype.bytes) for part, type in enumerate(types)]

@@ -4,6 +4,8 @@ The figures are fixed rather than measured, so that every machine chooses the sa
 does follow the processor, such as its vector width, is in `eqsat.runtime.target`.
 """
 
+from eqsat.ir.types import DType
+
 # Caches.
 CACHE_LINE = 64
 CACHE_BYTES = 1 << 20  # the share of a tensor that is assumed to be in cache
@@ -14,21 +16,32 @@ PREFETCH_DISTANCE_BYTES = 2048
 BAND_TENSOR_BYTES = 1 << 16  # the smallest tensor that is worth tiling
 BAND_BLOCK_BYTES = 1 << 14  # the preferred block, which fits the L1 cache
 BAND_LARGEST_BLOCK_BYTES = 1 << 19
+# Pairs of GEMMs that run on a few rows at a time: see schedule/chains.py.
+CHAIN_ROWS = 256  # the fewest in all, so that threads can share them
+CHAIN_THIN = 256  # the most columns before and after the wide matrix
+CHAIN_WIDENING = 4
+CHAIN_ROWS_AT_ONCE = 48
 
 # GEMM blocking: see kernels/gemm/blocking.py.
+GEMM_INTEGERS = (DType.i8, DType.ui8, DType.i16)  # what a GEMM in i32 takes, narrowest first
 GEMM_TILE_ROWS = 6  # rows of a register tile
 GEMM_BLOCK_ROWS = 576  # rows of A for each time that B is packed
 GEMM_BLOCK_ROW_BYTES = 512
 GEMM_BLOCK_DEPTH = 128
 GEMM_PANEL_BYTES = 16384  # half of a small L1 cache
+GEMM_FEW_ROWS = 64  # up to these, a low last strip is a notable share of the time
+GEMM_STREAMED_BYTES = 1 << 18  # packed weights of this size are prefetched in software
 # With this many rows, a block of B in the L2 cache costs less than another pass over C.
 GEMM_TALL_ROWS = 256
 GEMM_TALL_DEPTH = 512
 GEMM_TALL_ROW_BYTES = 256
 # With so few rows, B is not worth packing. It is streamed, a few long rows at a time.
 GEMM_SKINNY_ROWS = 2 * GEMM_TILE_ROWS
-GEMM_SKINNY_DEPTH = 16
-GEMM_SKINNY_ROW_BYTES = 8192
+GEMM_SKINNY_DEPTH = 8  # more rows than the L1 cache has ways may evict each other
+GEMM_SKINNY_ROW_BYTES = 16384
+# With so few, large weights are streamed in that way too: several streams are faster than one.
+GEMV_ROWS = 3
+GEMV_STREAMED_BYTES = 1 << 19
 # With a shorter sum, mirroring an element of A Aᵀ costs as much as computing it.
 GRAM_DEPTH = 32
 

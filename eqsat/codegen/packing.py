@@ -1,6 +1,8 @@
 """Packs a GEMM's right operand ahead of time: a constant once, a loop's invariant once a call.
 
-The dot then reads a view of the packed tensor, whose panels the kernel uses where they are.
+The dot then reads a view of the packed tensor, whose panels the kernel uses where they are. It
+keeps the operand's type, so weights of 8 or 16 bits stay so in memory. The operand of a GEMM that
+runs on a few rows at a time is packed too, just before it.
 """
 
 from __future__ import annotations
@@ -12,8 +14,12 @@ from typing import Any, NamedTuple, cast
 
 import numpy as np
 
+from eqsat.codegen.kernels.gemm.operands import terms_in_word
 from eqsat.codegen.kernels.gemm.tile import tile_columns
+from eqsat.codegen.lowering.weights import viewed, with_views
+from eqsat.codegen.machine import GEMM_SKINNY_ROW_BYTES, GEMV_ROWS, GEMV_STREAMED_BYTES
 from eqsat.codegen.nests.loops import ceil_div
+from eqsat.codegen.schedule.chains import chained_products
 from eqsat.codegen.schedule.fusion import gemm_shape
 from eqsat.codegen.schedule.memory import unchanged_state
 from eqsat.ir.axes import other_axes
@@ -24,7 +30,7 @@ from eqsat.ir.literal import Literal
 from eqsat.ir.ops.contraction import DotShape
 from eqsat.ir.redundancy import without_redundancy
 from eqsat.ir.rewriter import map_nodes
-from eqsat.ir.types import Array, Ints, TensorType
+from eqsat.ir.types import Array, DType, Ints, TensorType
 from eqsat.runtime.memory import aligned_bytes
 from eqsat.runtime.target import Target
 
@@ -44,6 +50,7 @@ class _Weights(NamedTuple):
     order: Ints  # its batch, contracted and column axes
     shape: DotShape
     width: int
+    terms: int  # of the sum that lie side by side
 
     @property
     def panels(self) -> Ints:
@@ -55,12 +62,13 @@ class _Weights(NamedTuple):
         return -self.shape.sizes[2] % self.width
 
     def pack(self, x: Tensor) -> Tensor:
-        for view in self.views:
-            x = x.op(view.op, **view.attrs)
+        x = with_views(x, self.views)
         x = x.transpose(self.order).reshape(*self.panels[:2], self.shape.sizes[2])
         if self.margin:
             x = x.op("pad", x.full(0), low=(0, 0, 0), high=(0, 0, self.margin), interior=(0, 0, 0))
-        return x.reshape(*self.panels).swap_axes(1, 2)
+        batch, k, count, width = self.panels
+        x = x.reshape(batch, k // self.terms, self.terms, count, width).transpose([0, 3, 1, 4, 2])
+        return x.reshape(batch, count, k, width)
 
     def pack_now(self, source: Literal) -> Array:
         """Packs a constant with NumPy, panel by panel, so that only the result is a full copy."""
@@ -72,25 +80,34 @@ class _Weights(NamedTuple):
         x = x.transpose(self.order).reshape(*shape.batch, *shape.contracted, *columns)
         size = math.prod(self.panels) * x.itemsize
         packed = aligned_bytes(size).view(x.dtype).reshape(batch, count, k, width)
+        if width == 1:
+            packed[..., 0] = x.reshape(batch, k, n).swapaxes(1, 2)
+            return packed
         packed[:, -1] = 0
+        words = packed.reshape(batch, count, -1, width, self.terms).swapaxes(3, 4)
         for panel, start in enumerate(range(0, n, width)):
             stop = min(n, start + width)
             if len(columns) == 1:
                 part = x[..., start:stop]
             else:
                 part = x[cast(Any, (..., *np.unravel_index(np.arange(start, stop), columns)))]
-            packed[:, panel, :, : stop - start] = part.reshape(batch, k, -1)
+            words[:, panel, ..., : stop - start] = part.reshape(batch, -1, self.terms, stop - start)
         return packed
 
     def multiply(self, lhs: Tensor, packed: Tensor, dot: Node) -> Tensor:
         (batch, _, n, k), shape = self.shape.sizes, self.shape
-        rhs = packed.swap_axes(1, 2).reshape(batch, k, n + self.margin).slice(2, 0, n)
+        words = packed.reshape(*packed.shape[:2], k // self.terms, self.width, self.terms)
+        rhs = words.transpose([0, 2, 4, 1, 3]).reshape(batch, k, n + self.margin).slice(2, 0, n)
         axes = tuple(range(len(shape.batch + shape.contracted)))
         numbers = {
             "batch": (dot.attrs["batch"][0], axes[: len(shape.batch)]),
             "contract": (dot.attrs["contract"][0], axes[len(shape.batch) :]),
         }
         rhs = rhs.reshape(*shape.batch, *shape.contracted, *shape.columns)
+        if self.width == 1:  # the transpose, which runs as a reduction
+            rhs = packed.reshape(*shape.batch, *shape.columns, *shape.contracted)
+            summed = tuple(axis + len(shape.columns) for axis in numbers["contract"][1])
+            numbers["contract"] = dot.attrs["contract"][0], summed
         return lhs.op("dot", rhs, **{**dot.attrs, **numbers})
 
 
@@ -109,7 +126,7 @@ class _Packer:
         if not x.literal or x.literal.is_splat:
             return weights.pack(x)
         views = tuple((view.op, view.attrs) for view in weights.views)
-        key = x.literal, views, weights.order, weights.panels, weights.margin
+        key = x.literal, views, weights.order, weights.panels, weights.margin, weights.terms
         size = math.prod(weights.panels) * x.dtype.bytes
         if key not in self._packed and size <= self._room:
             self._room -= size
@@ -127,13 +144,20 @@ def _weights(region: Region, dot: Node, target: Target) -> _Weights | None:
     source, views = dot.operands[1], list[Node]()
     while (view := region.nodes[source]).op in _VIEWS:
         source, views = view.operands[0], [view, *views]
-    if view.tensor.dtype is not dot.tensor.dtype:  # converting is part of the kernel's own packing
-        return None
     taken = dot.attrs["batch"][1] + dot.attrs["contract"][1]
     order = taken + other_axes(len(taken + shape.columns), taken)
-    return _Weights(
-        source, tuple(views), order, shape, tile_columns(target, view.tensor.dtype, shape.sizes[2])
-    )
+    (_, m, n, k), terms = shape.sizes, terms_in_word(region, dot, shape, target)
+    width = tile_columns(target, dot.tensor.dtype, m, n)
+    row_bytes = n * terms * view.tensor.dtype.bytes
+    if m <= GEMV_ROWS and row_bytes * k // terms >= GEMV_STREAMED_BYTES:
+        is_in_order = all(each.op == "reshape" for each in views) and order == tuple(sorted(order))
+        if row_bytes < GEMM_SKINNY_ROW_BYTES:  # too short to stream; a transpose's rows are joined
+            width = 1 if m == terms == 1 else width
+        elif is_in_order and terms == 1:
+            return None
+        else:
+            width = n
+    return _Weights(source, tuple(views), order, shape, width, terms)
 
 
 def with_packed_weights(
@@ -152,6 +176,7 @@ def with_packed_weights(
     packed = {dot: Tensor(builder, slot) for slot, dot in enumerate(ahead, len(arguments))}
     packer = _Packer(region)
     constants: dict[int, Tensor] = {}
+    chained = chained_products(region)
 
     def pack(value: int, node: Node, values: Ints) -> int:
         operands = [Tensor(builder, x) for x in values]
@@ -159,8 +184,13 @@ def with_packed_weights(
             panels = packed.get(value)
             if weights.source in constants:
                 panels = packer.pack(weights, constants[weights.source])
+            if panels is None and value in chained:
+                panels = weights._replace(views=()).pack(operands[1])
+                panels = panels.op("alias", shape=panels.shape, dtype=panels.dtype)
+            lhs = _in_pairs(operands[0]) if weights.terms == 2 else operands[0]
             if panels is not None:
-                return weights.multiply(operands[0], panels, node).value
+                return weights.multiply(lhs, panels, node).value
+            return lhs.op("dot", operands[1], **node.attrs).value
         if node.op == "while":
             node = _with_invariants_packed(node, operands, target, packer)
         elif node.op in ("if", "case"):
@@ -173,6 +203,20 @@ def with_packed_weights(
         return copy
 
     return without_redundancy(builder.finish(map_nodes(region, arguments, pack)))
+
+
+def _in_pairs(x: Tensor) -> Tensor:
+    """Bytes as i16 from where they are made, so that the GEMM can read them in place."""
+    if x.dtype is DType.i16:
+        return x
+    views, x = viewed(x)
+    node = x.builder.nodes[x.value]
+    operands = x.siblings(node.operands)
+    if node.op == "alias" and operands[0].type == x.type:  # a convolution's stored image
+        x = _in_pairs(operands[0]).op("alias", shape=x.shape, dtype=DType.i16)
+    elif node.op in ("windows", "pad"):
+        x = _in_pairs(operands[0]).op(node.op, *map(_in_pairs, operands[1:]), **node.attrs)
+    return with_views(x.convert(DType.i16), views)
 
 
 def _packed_type(region: Region, weights: _Weights) -> TensorType:

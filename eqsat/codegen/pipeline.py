@@ -32,7 +32,8 @@ def generate(
 ) -> Program:
     """The LLVM IR of a region. The passes, in order:
 
-    1. Lowering decomposes to the core ops and then splits complex tensors into real ones, since a
+    1. Lowering lays convolutions out with their features last, while it can still tell them. It
+       decomposes to the core ops and then splits complex tensors into real ones, since a
        decomposition may make complex values. It ends with CSE and dead-code elimination.
     2. Weight packing follows, so that it sees the GEMMs that convolutions have become. It is the
        first pass that depends on the target; the cost model runs the others without it.
@@ -72,6 +73,7 @@ def build(region: Region, target: Target, threads: int, profile: bool = False) -
         program.is_long,
         program.timed,
         lapack=_lapack_routines(program.assembly),
+        donors=program.donors,
     )
 
 

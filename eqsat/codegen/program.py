@@ -23,10 +23,12 @@ from eqsat.codegen.llvm.assembler import Assembly
 from eqsat.codegen.llvm.values import Value
 from eqsat.codegen.nests.body import is_taken
 from eqsat.codegen.schedule.arena import Arena, Block
+from eqsat.codegen.schedule.donation import layout_with_donors
 from eqsat.codegen.schedule.memory import Layout, Storage, unchanged_state
+from eqsat.ir.building.tensor import region_of
 from eqsat.ir.graph import Node, Region
 from eqsat.ir.literal import Literal
-from eqsat.ir.types import DType, parts_of
+from eqsat.ir.types import DType, TensorType, parts_of
 from eqsat.runtime.target import Target
 
 _WORTH_RELEASING_THE_GIL = 20_000  # estimated nanoseconds
@@ -44,6 +46,7 @@ class Program:
     threads: int  # 1 if no kernel runs in parallel
     is_long: bool  # whether a call is worth releasing the GIL for
     timed: tuple[str, ...]  # the label of each profile counter
+    donors: tuple[tuple[int, int], ...]  # the parameters and results that may be one array
 
     @property
     def llvm(self) -> str:
@@ -63,7 +66,13 @@ def emit_program(
     total = max(1, region.op_count)
     generator = _Generator(Assembly(target), threads, profile, lambda ops: progress(ops / total))
     entry, dispatcher = Entry(generator.assembly), generator.dispatcher
-    steps = generator.region(Layout(region, threads), buffers[:number], buffers[number:])
+    arguments, results = buffers[:number], buffers[number:]
+    (layout, donors), steps = layout_with_donors(region, threads), []
+    for parameter, result in donors.items():
+        type = region.parameters[parameter]
+        steps.append(generator.copy_unless_same(type, arguments[parameter], results[result]))
+        arguments[parameter] = results[result]
+    steps += generator.region(layout, arguments, results)
     entry.take(bounded(entry.assembly, steps, repeats=False))
     return Program(
         entry.assembly,
@@ -73,6 +82,7 @@ def emit_program(
         threads if dispatcher.is_parallel else 1,
         generator.has_loop or dispatcher.work > _WORTH_RELEASING_THE_GIL,
         tuple(dispatcher.timed),
+        tuple(donors.items()),
     )
 
 
@@ -85,6 +95,7 @@ class _Generator:
         self.dispatcher = Dispatcher(assembly, self.arena, threads, profile)
         self.constants: dict[Literal, int] = {}
         self.has_loop = False
+        self._threads = threads
         self._progress = progress
         self._ops_done = 0.0
 
@@ -153,6 +164,16 @@ class _Generator:
                 steps.append(_copy(destination, buffers[storage], type.bytes))
         self.release(expiring[len(layout.bands)])
         return steps
+
+    def copy_unless_same(self, type: TensorType, source: Address, target: Address) -> EntryStep:
+        copy = region_of(lambda x: [x.slice(0, 0, type.shape[0])], [type])
+        steps = self.region(Layout(copy, self._threads), [source], [target])
+
+        def emit(entry: Entry) -> None:
+            with entry.when(entry.at(source).differs(entry.at(target))):
+                entry.take(steps)
+
+        return EntryStep(emit, 2 + size_of(steps))
 
     def branch(
         self,

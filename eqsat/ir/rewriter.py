@@ -10,6 +10,16 @@ from eqsat.ir.graph import Node, Region
 V = TypeVar("V")
 
 
+def reordered(region: Region, order: Iterable[int]) -> Region:
+    """`region` with its nodes in another topological order, in which the parameters still lead."""
+    numbers = {value: number for number, value in enumerate(order)}
+    nodes = tuple(
+        Node(node.op, tuple([numbers[operand] for operand in node.operands]), node.attrs, node.type)
+        for node in map(region.nodes.__getitem__, numbers)
+    )
+    return Region(region.parameters, nodes, tuple(numbers[value] for value in region.results))
+
+
 def map_nodes(
     region: Region,
     arguments: Iterable[V],

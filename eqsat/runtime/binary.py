@@ -33,3 +33,4 @@ class Binary:
     is_long: bool  # whether a call is worth releasing the GIL for
     timed: tuple[str, ...]  # the label of each profile counter, a pair of runs and nanoseconds
     lapack: tuple[str, ...] = ()  # the routines that the code calls, such as "dgetrf"
+    donors: tuple[tuple[int, int], ...] = ()  # the parameters and results that may be one array

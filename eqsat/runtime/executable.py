@@ -45,6 +45,7 @@ class Executable:
         self._parameters = binary.parameters
         self._results = binary.results[:-1] if checks_bounds else binary.results
         self._checks_bounds = checks_bounds
+        self._donors = binary.donors
         self._blanks = [allocator(type, is_handed_over=bool(foreign)) for type in binary.results]
         self._arena_bytes = binary.arena_bytes
         self._idle_arenas: list[Array] = []
@@ -72,7 +73,8 @@ class Executable:
 
     def _into(self, outputs: list[Array], arguments: Sequence[Any]) -> Any:
         arrays = check_arguments(self._parameters, arguments)
-        shared = _overlapping(outputs, arrays)
+        donated = {at for at, result in self._donors if _is_same(arrays[at], outputs[result])}
+        shared = _overlapping(outputs, [x for at, x in enumerate(arrays) if at not in donated])
         if shared:
             _check_disjoint(outputs)
         results = [
@@ -135,6 +137,11 @@ class Executable:
 
     def __repr__(self) -> str:
         return f"<native code: {self._parameters} -> {self._results}>"
+
+
+def _is_same(argument: Array, output: Array) -> bool:
+    are_dense = argument.flags.c_contiguous and output.flags.c_contiguous
+    return are_dense and byte_bounds(argument) == byte_bounds(output)
 
 
 def _check_disjoint(outputs: Sequence[Array]) -> None:

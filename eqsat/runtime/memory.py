@@ -1,4 +1,4 @@
-"""Aligned allocation for arenas and packed weights."""
+"""Aligned allocation for arenas, packed weights and results."""
 
 from __future__ import annotations
 
@@ -16,7 +16,9 @@ from eqsat.ir.types import Array, TensorType
 
 ALIGNMENT = 64
 _FEWEST_ALIGNED_BYTES = 1 << 17  # below that, JAX's copy costs less than aligning
-_MOST_RECYCLED_BYTES = 1 << 20
+_MOST_RECYCLED_BYTES = 1 << 20  # by one program; larger results share the pool of the process
+_MOST_IDLE_BYTES = 1 << 28
+_IDLE: dict[int, Array] = {}  # the pool, oldest first
 
 
 @cache
@@ -33,11 +35,35 @@ def aligned_bytes(size: int) -> Array:
 def allocator(type: TensorType, is_handed_over: bool) -> Callable[[], Array]:
     """Makes a program's results. JAX takes an aligned one over without a copy."""
     shape, dtype, size = type.shape, type.dtype.numpy, type.bytes
+    if size > _MOST_RECYCLED_BYTES:
+        return lambda: np.ndarray(shape, dtype, _pooled(size))
     if not is_handed_over or size < _FEWEST_ALIGNED_BYTES:
         return partial(np.empty, shape, dtype)
-    if size > _MOST_RECYCLED_BYTES:
-        return lambda: np.ndarray(shape, dtype, aligned_bytes(size))
     return _Recycler(type).array
+
+
+def _pooled(size: int) -> Any:
+    """Memory that an earlier result has left, if any fits, since fresh pages cost a fault each.
+
+    Sizes are rounded up by an eighth at most, so that a growing cache of keys finds its last one.
+    """
+    if size > _MOST_IDLE_BYTES:
+        return aligned_bytes(size)
+    size += -size % (1 << size.bit_length() - 4)
+    fitting = (key for key, each in reversed(_IDLE.copy().items()) if len(each) == size)
+    taken = (_IDLE.pop(key, None) for key in fitting)  # another thread may be faster
+    memory = next((each for each in taken if each is not None), None)
+    memory = aligned_bytes(size) if memory is None else memory
+    lease = (ctypes.c_char * size).from_buffer(memory.data)  # what every view keeps alive
+    weakref.finalize(lease, _give_back, memory).atexit = False
+    return lease
+
+
+def _give_back(memory: Array) -> None:
+    _IDLE[id(memory)], total = memory, 0
+    for key, each in reversed(_IDLE.copy().items()):
+        if (total := total + len(each)) > _MOST_IDLE_BYTES:
+            _IDLE.pop(key, None)
 
 
 class _Recycler:

@@ -31,6 +31,12 @@ class Target:
     def has_fma(self) -> bool:
         return not self.is_x86 or "+fma" in self.features.split(",")
 
+    @property
+    def has_dot_of_bytes(self) -> bool:
+        """VNNI or `sdot`, on the vectors that code is generated for."""
+        x86 = "+avx512vnni" if self.vector_bytes == 64 else "+avxvnni"
+        return (x86 if self.is_x86 else "+dotprod") in self.features.split(",")
+
     def masks_loads(self, dtype: DType) -> bool:
         return ("+avx" if dtype.bytes >= 4 else "+avx512bw") in self.features.split(",")
 

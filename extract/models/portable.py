@@ -8,6 +8,7 @@ It takes `cpu`'s kernels, and assumes only what tensor compilers have in common:
 2. Reordering memory is a copy. That is a transpose that moves the minor axis, unless only products
    read it, and an operand whose batch axes do not lead.
 3. No transpose is certain to be free, so each costs a little.
+4. The library has no product of integers, so that is a plain loop.
 """
 
 from __future__ import annotations
@@ -16,13 +17,13 @@ import math
 from collections.abc import Sequence
 
 from eqsat.codegen.cost.strides import operand_strides, row_major
-from eqsat.codegen.machine import PER_CACHED_BYTE, STRIDED_ACCESS
+from eqsat.codegen.machine import LOOP_FMA, PER_CACHED_BYTE, STRIDED_ACCESS
 from eqsat.extract.models.cpu import CpuCost, permutes_axes
 from eqsat.ir.axes import pick
 from eqsat.ir.graph import Node, Region
 from eqsat.ir.ops import ELEMENTWISE, VIEWS
-from eqsat.ir.types import Type, as_tensor, parts_of
-from eqsat.ir.work import PRODUCTS
+from eqsat.ir.types import DType, Type, as_tensor, parts_of
+from eqsat.ir.work import PRODUCTS, step_count
 
 _PER_LIBRARY_CALL = 50.0
 _PER_COPIED_BYTE = 2 * PER_CACHED_BYTE  # a read and a write
@@ -39,6 +40,8 @@ class PortableCost(CpuCost):
             cost += _PER_TRANSPOSE + _PER_TRANSPOSED_BYTE * as_tensor(operand_types[0]).bytes
         if node.op == "dot" and (batch := node.attrs["batch"][0]):
             cost += _PER_LIBRARY_CALL * math.prod(node.tensor.shape[: len(batch)])
+        if node.op in ("dot", "convolution") and node.tensor.dtype is DType.i32:
+            cost += LOOP_FMA * step_count(node, operand_types)
         return cost
 
     def block_cost(self, region: Region) -> float:

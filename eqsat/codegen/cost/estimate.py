@@ -58,8 +58,8 @@ def kernel_time(region: Region, kernel: Kernel) -> float:
         written = [nodes[value].tensor for value in read] if updated else parts_of(root.type)
     else:
         compute, written = nests.whole(kernel.root), [root.tensor]
-        if kernel.anchor is not None:
-            compute += _anchor_time(nests, nodes[kernel.anchor], region)
+    if kernel.anchor is not None:
+        compute += _anchor_time(nests, nodes[kernel.anchor], region)
     traffic = sum(memory_time(type.bytes) for type in written) + nests.reading_time
     time = max(compute, traffic) + _EXPOSED * min(compute, traffic)
     return KERNEL_CALL + time + min(FORK_JOIN, _FORK_JOIN_SHARE * time)
@@ -88,7 +88,7 @@ def _anchor_time(nests: _Nests, anchor: Node, region: Region) -> float:
     for side, (along, times) in enumerate(((contract[0], 1), (columns, packings(gemm)))):
         read = anchor.operands[side], row_major(shapes[side])
         packing += times * nests.time(shapes[side], [read], side * SIMPLE_OP, along=along)
-    return gemm_time(anchor, gemm) + packing
+    return gemm_time(anchor, gemm, types) + packing
 
 
 class _Read(NamedTuple):

@@ -29,6 +29,8 @@ from eqsat.ir.work import step_count, tensors
 # A Aᵀ computes the tiles of one triangle, once it has enough of them, and mirrors those.
 _GRAM_SHARE, _LEAST_GRAM_ROWS = 0.6, 144
 
+_PAIRS_SHARE, _BYTES_SHARE = 0.6, 0.5  # of a float's time, for integers of 16 and of 8 bits
+
 _INEXACT_OPS = {
     **dict.fromkeys(["maximum", "minimum", "clamp", "sign"], 0.06),
     **dict.fromkeys(["divide", "sqrt"], 0.15),
@@ -130,7 +132,7 @@ def packings(shape: DotShape) -> int:
     return math.ceil(shape.sizes[1] / GEMM_BLOCK_ROWS)
 
 
-def gemm_time(dot: Node, shape: DotShape) -> float:
+def gemm_time(dot: Node, shape: DotShape, operand_types: Sequence[Type]) -> float:
     """The time of a GEMM, padded to register tiles, with each tile's load and store."""
     batch, m, n, k = shape.sizes
     rows, columns = max(m, _LEAST_ROWS), math.ceil(n / (2 * LANES)) * 2 * LANES
@@ -138,12 +140,19 @@ def gemm_time(dot: Node, shape: DotShape) -> float:
         left == right for left, right in (dot.attrs["batch"], dot.attrs["contract"])
     )
     share = _GRAM_SHARE if is_gram and k >= GRAM_DEPTH and m >= _LEAST_GRAM_ROWS else 1.0
+    if not dot.tensor.dtype.is_float:
+        are_bytes = all(type.dtype.bytes == 1 for type in tensors(operand_types))
+        share *= _BYTES_SHARE if are_bytes else _PAIRS_SHARE
     return share * batch * rows * columns * (k + 4) * _width(dot.tensor.dtype) * GEMM_FMA
 
 
 def compute_time(node: Node, operand_types: Sequence[Type]) -> float:
     """The arithmetic time of an op, given operands that are in memory in the best layout."""
     if shape := gemm_shape(node, operand_types):
-        return gemm_time(node, shape)
+        return gemm_time(node, shape, operand_types)
     steps = step_count(node, operand_types)
+    if (
+        node.op in ("dot", "convolution") and node.tensor.dtype is DType.i32
+    ):  # most are of narrow integers
+        return steps * GEMM_FMA * _PAIRS_SHARE
     return steps * step_time(node, operand_types) if steps else 0.0

@@ -26,7 +26,7 @@ def emit_kernel(job: Job, in_place: Collection[int] = ()) -> list[Launch]:
     match root.op:
         case "concatenate":
             return boxes.emit_concatenate(job)
-        case "pad":
+        case "pad" if job.kernel.anchor is None:
             return boxes.emit_pad(job)
         case "dynamic_update_slice":
             return copies + boxes.emit_update(job)
@@ -56,5 +56,6 @@ def emit_kernel(job: Job, in_place: Collection[int] = ()) -> list[Launch]:
         return emit_whole(job, job.kernel.root)
     anchor = job.region.nodes[job.kernel.anchor]
     if shape := gemm_shape(anchor, job.region.operand_types(anchor)):
-        return [emit_gemm(job, anchor, shape)]
+        margins = boxes.emit_margins(job) if root.op == "pad" else []
+        return [*margins, emit_gemm(job, anchor, shape)]
     return [emit_reduction(job, anchor)]

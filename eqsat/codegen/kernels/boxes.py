@@ -8,6 +8,7 @@ from eqsat.codegen.kernels.pointwise import emit_box, emit_whole
 from eqsat.codegen.nests.formula import Formula, Position
 from eqsat.codegen.nests.frame import Job, Launch
 from eqsat.codegen.nests.loops import ceil_div
+from eqsat.ir.types import Ints
 
 
 def emit_concatenate(job: Job) -> list[Launch]:
@@ -48,6 +49,22 @@ def emit_pad(job: Job) -> list[Launch]:
         )
 
     return emit_whole(job, padding) + emit_box(job, x, shape, target, source)
+
+
+def emit_margins(job: Job) -> list[Launch]:
+    """Fills a pad's result around the place of its operand."""
+    (x, padding), low, whole = job.root.operands, job.root.attrs["low"], job.root.tensor.shape
+    inner, launches = job.region.nodes[x].tensor.shape, []
+    for axis, (before, after) in enumerate(zip(low, job.root.attrs["high"], strict=True)):
+        for start, extent in ((0, before), (whole[axis] - after, after)):
+            corner = (*low[:axis], start, *(0,) * (len(low) - axis - 1))
+
+            def target(at: Position, _: Formula, corner: Ints = corner) -> Position:
+                return tuple(index + offset for index, offset in zip(at, corner, strict=True))
+
+            shape = (*inner[:axis], extent, *whole[axis + 1 :])
+            launches += emit_box(job, padding, shape, target, lambda _: ())
+    return launches
 
 
 def emit_update(job: Job) -> list[Launch]:

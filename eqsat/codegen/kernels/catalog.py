@@ -19,8 +19,9 @@ class _Template:
     def __init__(self, assembly: Assembly, pattern: Pattern) -> None:
         region, kernel = pattern.alone()
 
-        def emit(tasks: int, threads: int, blocks: int, in_place: Ints) -> list[Launch]:
-            return emit_kernel(Job(assembly, region, kernel, tasks, threads, blocks), in_place)
+        def emit(tasks: int, threads: int, blocks: int, rows: int, in_place: Ints) -> list[Launch]:
+            job = Job(assembly, region, kernel, tasks, threads, blocks, rows)
+            return emit_kernel(job, in_place)
 
         self.time = kernel_time(region, kernel)
         self.emit = cache(emit)
@@ -34,11 +35,11 @@ class Instance(NamedTuple):
     inputs: list[int]
 
     def launches(
-        self, tasks: int = 1, threads: int = 1, blocks: int = 1, in_place: Ints = ()
+        self, tasks: int = 1, threads: int = 1, blocks: int = 1, rows: int = 0, in_place: Ints = ()
     ) -> list[Launch]:
         return [
             launch._replace(inputs=[self.inputs[slot] for slot in launch.inputs])
-            for launch in self.template.emit(tasks, threads, blocks, in_place)
+            for launch in self.template.emit(tasks, threads, blocks, rows, in_place)
         ]
 
 

@@ -84,7 +84,8 @@ def emit_reduction(job: Job, anchor: Node) -> Launch:
         (start,) = frame.evaluate(init, point) or [constant(frame, anchor.tensor.dtype, 0)]
         if jam:
             first = jam.first(frame, point)
-            totals = accumulator.totals([point.at(jam.axis, first + n) for n in range(jam.count)])
+            rows = (first + n * jam.spacing for n in range(jam.count))
+            totals = accumulator.totals([point.at(jam.axis, row) for row in rows])
             finished = jam.each_result(frame, point, first, totals)
         else:
             finished = iter([(point, start if is_empty else accumulator.totals([point])[0])])

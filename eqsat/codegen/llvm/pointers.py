@@ -33,6 +33,9 @@ class Pointer:
         name = self.function.assign(f"getelementptr {llvm_type(self._stored)}, {self}, {index}")
         return Pointer(self.function, name, self.dtype)
 
+    def differs(self, other: Pointer) -> Value:
+        return Value(self.function, self.function.assign(f"icmp ne {self}, {other.name}"), DType.i1)
+
     def unless(self, condition: Value, other: Pointer) -> Pointer:
         return Pointer(
             self.function, self.function.assign(f"select {condition}, {other}, {self}"), self.dtype

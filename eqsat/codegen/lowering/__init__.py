@@ -11,6 +11,7 @@ from dataclasses import replace
 from functools import partial
 
 from eqsat.codegen.lowering import fourier, matrices, parallel_forms, special_cases, windows
+from eqsat.codegen.lowering.channels_last import with_channels_last
 from eqsat.codegen.lowering.complex_to_real import without_complex
 from eqsat.codegen.lowering.convolution import convolution
 from eqsat.ir.builder import Builder
@@ -64,7 +65,7 @@ def _without_nested_redundancy(region: Region) -> Region:
 
 def _decomposed(region: Region) -> Region:
     """Decomposes to a fixed point, since a decomposition may use an op that has one itself."""
-    region = without_unused_vectors(region)
+    region = with_channels_last(without_unused_vectors(region))
     while any(node.op in _DECOMPOSITIONS for node in region.nodes):
         region, has_changed = _decomposed_once(region)
         if not has_changed:

@@ -5,12 +5,17 @@ from __future__ import annotations
 from collections.abc import Iterator
 from typing import Any
 
+from eqsat.codegen.lowering.narrow_integers import narrowed_operands, with_even_depth
+from eqsat.codegen.lowering.weights import folded, unwidened
+from eqsat.codegen.machine import GEMM_INTEGERS
 from eqsat.ir.building.tensor import Tensor, region_of
 from eqsat.ir.dot_algorithm import TF32, DotAlgorithm
-from eqsat.ir.graph import Region
+from eqsat.ir.graph import Attrs, Region
+from eqsat.ir.ops.contraction import DotShape
 from eqsat.ir.types import DType, TensorType
 
 _MOST_INSERTED = 128
+_FEWEST_PAIRED, _FEWEST_PAIRED_PRODUCTS = 8, 4096
 
 
 def combiner_body(combiner: str, dtype: DType) -> Region:
@@ -72,11 +77,30 @@ def _dot_in_parts(lhs: Tensor, rhs: Tensor, algorithm: DotAlgorithm, **axes: Any
     return total.convert(algorithm.accumulation)
 
 
+def _integer_dot(lhs: Tensor, rhs: Tensor, attrs: dict[str, Any]) -> Tensor | None:
+    """A product of GEMM's size, with operands of the types that its kernel takes."""
+    shape = DotShape.of(lhs.type, rhs.type, Attrs(attrs))
+    _, m, n, k = shape.sizes
+    is_done = lhs.dtype in GEMM_INTEGERS and rhs.dtype in GEMM_INTEGERS and k % 2 == 0
+    if is_done or min(n, k) < _FEWEST_PAIRED or m * n * k < _FEWEST_PAIRED_PRODUCTS:
+        return None
+    if not (narrow := narrowed_operands(lhs, rhs, DType.i32)):
+        return None
+    lhs, rhs, axes = with_even_depth(*narrow, attrs["batch"], attrs["contract"])
+    return lhs.op("dot", rhs, dtype=DType.i32, **attrs | axes)
+
+
 def dot(lhs: Tensor, rhs: Tensor, dtype: DType | None, **attrs: Any) -> Tensor | None:
     """An f16 or bf16 dot as one that accumulates in f32, and an algorithm as dots of parts."""
     if attrs["algorithm"] and (algorithm := DotAlgorithm.parse(attrs["algorithm"])):
         total = _dot_in_parts(lhs, rhs, algorithm, batch=attrs["batch"], contract=attrs["contract"])
         return total.convert(dtype or lhs.dtype)
-    if not (half := dtype or lhs.dtype).is_half:
-        return None
-    return lhs.convert(half).op("dot", rhs.convert(half), dtype=DType.f32, **attrs).convert(half)
+    if (result := dtype or lhs.dtype) is DType.i32:
+        return _integer_dot(lhs, rhs, attrs)
+    if not result.is_half:
+        stored = unwidened(rhs) if result is DType.f32 else None
+        stored = stored or (folded(rhs) if result.is_float else None)
+        return lhs.op("dot", stored, dtype=result, **attrs) if stored else None
+    return (
+        lhs.convert(result).op("dot", rhs.convert(result), dtype=DType.f32, **attrs).convert(result)
+    )

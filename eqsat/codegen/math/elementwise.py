@@ -14,6 +14,7 @@ from eqsat.codegen.math import (
     error_function,
     formats,
     gamma,
+    integer_words,
     libm,
     power,
     special,
@@ -184,4 +185,6 @@ LOWERINGS: dict[str, Lowering] = {
     "next_after": formats.next_after,
     "reduce_precision": formats.reduce_precision,
     "complex_function": _complex_function,
+    "word_of": integer_words.word_of,
+    "widen_pair": integer_words.widen_pair,
 }

@@ -61,8 +61,8 @@ def _erf_over_x_less_one(square: float) -> float:
     return math.erf(math.sqrt(square)) / math.sqrt(square) - 1
 
 
-def _log_erfc(x: float) -> float:
-    return math.log(math.erfc(x))
+def _log2_erfc(x: float) -> float:
+    return math.log2(math.erfc(x))
 
 
 def erf_f32(x: Value) -> Value:
@@ -71,12 +71,16 @@ def erf_f32(x: Value) -> Value:
     near = _fitted(a * a, _erf_over_x_less_one, 0, _SERIES_END**2, 5).multiply_add(a, a)
     # Expanded where erfc is largest, since that is where its error counts.
     far = elementary.polynomial(a - _SERIES_END, _about_start())
-    return (a < _SERIES_END).select(near, -elementary.exp(far) + 1).intrinsic("copysign", x)
+    # erfc is from 2^-26 to 1/4 here, so its power of 2 needs no range checks and few digits.
+    whole, n = elementary.rounded(far)
+    fraction = elementary.polynomial(far - whole, _fit(math.exp2, -0.5, 0.5, 5))
+    far = (-fraction).multiply_add(elementary.power_of_two(n, x.dtype), 1)
+    return (a < _SERIES_END).select(near, far).intrinsic("copysign", x)
 
 
 @cache
 def _about_start() -> list[float]:
-    series = np.polynomial.Polynomial(_fit(_log_erfc, _SERIES_END, _ERF_IS_ONE, 9))
+    series = np.polynomial.Polynomial(_fit(_log2_erfc, _SERIES_END, _ERF_IS_ONE, 9))
     return list(series(np.polynomial.Polynomial([(_SERIES_END - _ERF_IS_ONE) / 2, 1])).coef)
 
 

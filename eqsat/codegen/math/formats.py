@@ -8,6 +8,8 @@ from __future__ import annotations
 
 import math
 
+import numpy as np
+
 from eqsat.codegen.llvm.values import Value, aligned, llvm_type, mangled
 from eqsat.ir.types import DType
 
@@ -73,6 +75,18 @@ def _rounded_to_odd(x: Value) -> Value:
     return (toward_zero | convert(back.compare("NE", x), DType.ui32)).bitcast(DType.f32)
 
 
+def _saturated(x: Value, dtype: DType) -> Value:
+    """A float as an integer that fits i32. On x86, LLVM's own conversion takes a lane at a time."""
+    limits = np.iinfo(dtype.numpy)
+    low, high = float(limits.min), float(limits.max)
+    bounded = (x > low).select(x, low)
+    if dtype is DType.i32:  # f32 does not hold its largest value
+        result = (x < 2.0**31).select(bounded.cast("fptosi", dtype), limits.max)
+    else:
+        result = (bounded < high).select(bounded, high).cast("fptosi", DType.i32)
+    return convert(x.equals(x).select(result, 0) if low else result, dtype)
+
+
 def convert(x: Value, dtype: DType) -> Value:
     if x.dtype is dtype:
         return x
@@ -89,6 +103,8 @@ def convert(x: Value, dtype: DType) -> Value:
         return x.compare("NE", 0)
     if source.is_float and dtype.is_float:
         return x.cast("fpext" if dtype.bits > source.bits else "fptrunc", dtype)
+    if source.is_float and x.function.target.is_x86 and (dtype.bits < 32 or dtype is DType.i32):
+        return _saturated(x, dtype)
     if source.is_float:
         name = f"llvm.fpto{'s' if dtype.is_signed else 'u'}i.sat"
         callee = f"{name}.{mangled(dtype, x.lanes)}.{mangled(source, x.lanes)}"

@@ -13,6 +13,7 @@ Example: for x: f32[4, 8] and b: f32[4], element (i, j) of transpose(x) + broadc
 
 from __future__ import annotations
 
+import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import TypeAlias
@@ -139,6 +140,20 @@ class Formula:
     def _compute(self, op: str, *operands: int) -> int:
         return self._append(Compute(op, Attrs({}), operands, self.steps[operands[-1]].dtype))
 
+    def _extreme(self, op: str, x: int, y: int) -> int:
+        """A bound by a constant, as in ReLU, is one select: only `x` can be NaN or another zero."""
+        x, y = (y, x) if isinstance(self.steps[x], Splat) else (x, y)
+        if not isinstance(step := self.steps[y], Splat) or math.isnan(
+            bound := float(step.value.data)
+        ):
+            return self._compute(op, x, y)
+        wins_ties = bound == 0 and (math.copysign(1, bound) > 0) == (op == "maximum")
+        direction = ("L" if op == "maximum" else "G") + ("E" if wins_ties else "T")
+        attrs = Attrs({"direction": direction, "order": "partial"})
+        return self._compute(
+            "select", self._append(Compute("compare", attrs, (x, y), DType.i1)), y, x
+        )
+
     def _where_inside(self, value: int, position: Position, otherwise: int | None) -> int | None:
         """The element of `value` if `position` is in bounds, and else the step `otherwise`."""
         shape, outer, inside = self._region.nodes[value].tensor.shape, self._guard, None
@@ -186,6 +201,8 @@ class Formula:
             return self._append(Iota(position[node.attrs["axis"]], dtype))
         if node.op in POINTWISE:
             operands = tuple(self._element(operand, position) for operand in node.operands)
+            if node.op in ("maximum", "minimum") and dtype.is_float:
+                return self._extreme(node.op, *operands)
             return self._append(Compute(node.op, node.attrs, operands, dtype))
         if node.op in ("pad", "concatenate"):
             return self._assembled(node, position)

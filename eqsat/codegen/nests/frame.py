@@ -49,6 +49,7 @@ class Job:
     tasks: int = 1
     threads: int = 1
     blocks: int = 1
+    rows: int = 0  # of each task of a GEMM whose band goes by rows
 
     @property
     def root(self) -> Node:
@@ -237,8 +238,11 @@ class Frame(Function):
                 return LOWERINGS[op](*(values[operand] for operand in operands), **attrs)
             case Load(slot, index, _, int(guard)):
                 return self._guarded_load(self.inputs[slot], index, point, values[guard])
-            case Load(slot, index):
-                return self.load(self.inputs[slot], index, point)
+            case Load(slot, index, dtype):
+                source = self.inputs[slot]  # a pair of integers is loaded as one wider word
+                return self.load(
+                    source if source.dtype is dtype else source.to(dtype), index, point
+                )
             case Splat(literal):
                 return splat_constant(self, literal)
             case Within(index, extent):

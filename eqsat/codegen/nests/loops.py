@@ -47,6 +47,10 @@ class Loop:
     def steps(self) -> int:
         return ceil_div(self.axis.extent, self.width)
 
+    @property
+    def last_width(self) -> int:
+        return self.axis.extent - (self.steps - 1) * self.width
+
     def each(self, frame: Frame, bounds: Bounds | None = None) -> Iterator[tuple[Index, int]]:
         """Yields a step's number and width: in the main loop, and again for the remainder."""
         whole, rest = divmod(self.axis.extent, self.width)

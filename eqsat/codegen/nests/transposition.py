@@ -103,7 +103,7 @@ def row_points(frame: Frame, formula: Formula, tile: Point) -> Iterator[Point]:
             continue
         corner = index.substitute({tile.row: Index(), tile.lane: Index()})
         first, stride = (
-            frame.inputs[step.input] + frame.offset(corner),
+            frame.inputs[step.input].to(step.dtype) + frame.offset(corner),
             index.stride(tile.lane) or 0,
         )
         staged[number] = frame.allocate(

@@ -8,6 +8,9 @@ read needs memory for one block.
 Example: the four kernels of a softmax over the rows of f32[1024, 256] (see fusion.py) read each
 other locally for any T that divides 1024. They form one band with T = 64, the fewest blocks of at
 most 16 KiB. So exp(x - max) takes 16 rows of scratch memory instead of 1 MiB.
+
+A GEMM is cut between the matrices of its batch, except for those of chains.py: a band with one of
+them has a block for each row.
 """
 
 from __future__ import annotations
@@ -16,7 +19,13 @@ import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 
-from eqsat.codegen.machine import BAND_BLOCK_BYTES, BAND_LARGEST_BLOCK_BYTES, BAND_TENSOR_BYTES
+from eqsat.codegen.machine import (
+    BAND_BLOCK_BYTES,
+    BAND_LARGEST_BLOCK_BYTES,
+    BAND_TENSOR_BYTES,
+    CHAIN_ROWS_AT_ONCE,
+)
+from eqsat.codegen.schedule.chains import chained_products
 from eqsat.codegen.schedule.fusion import (
     POINTWISE,
     STANDALONE,
@@ -42,6 +51,13 @@ class Band:
     choices: set[int] = field(default_factory=set)  # the numbers of blocks that suit them all
     size: int = 0  # bytes of the largest tensor that any of its kernels touches
     local_inputs: set[int] = field(default_factory=set)  # the large inputs that it reads locally
+    gemms: dict[int, int] = field(default_factory=dict)  # those cut by rows, with a matrix's rows
+
+    rows_at_once = CHAIN_ROWS_AT_ONCE
+
+    @property
+    def rows(self) -> int:
+        return max(self.gemms.values())
 
     @property
     def blocks(self) -> int:
@@ -53,11 +69,16 @@ class Band:
     def joined(self, later: Band, grain: int) -> Band:
         choices = {blocks for blocks in self.choices & later.choices if grain % blocks == 0}
         size, inputs = max(self.size, later.size), self.local_inputs | later.local_inputs
-        return Band(sorted(self.values + later.values), choices, size, inputs)
+        return Band(
+            sorted(self.values + later.values), choices, size, inputs, self.gemms | later.gemms
+        )
 
     def is_feasible(self) -> bool:
-        fits = bool(self.choices) and self.size // max(self.choices) <= BAND_LARGEST_BLOCK_BYTES
-        return fits and len(self.values) <= _LONGEST_BAND
+        if not self.choices or len(self.values) > _LONGEST_BAND:
+            return False
+        if self.gemms:
+            return len(set(self.gemms.values())) == 1
+        return self.size // max(self.choices) <= BAND_LARGEST_BLOCK_BYTES
 
 
 def schedule(region: Region, kernels: Mapping[int, Kernel], threads: int) -> list[Band]:
@@ -69,6 +90,7 @@ def schedule(region: Region, kernels: Mapping[int, Kernel], threads: int) -> lis
     done: list[Band] = []
     open_bands: list[Band] = []
     fused = {value for kernel in kernels.values() for value in kernel.fused} - kernels.keys()
+    chained = chained_products(region)
     for value, node in enumerate(region.nodes):
         if node.op == "parameter" or value in fused:
             continue
@@ -76,13 +98,15 @@ def schedule(region: Region, kernels: Mapping[int, Kernel], threads: int) -> lis
             _grains(region, kernels[value]) if value in kernels else dict.fromkeys(node.operands, 1)
         )
         band = (
-            _singleton_band(region, kernels[value], grains, threads)
+            _singleton_band(region, kernels[value], grains, threads, chained)
             if value in kernels
             else Band([value])
         )
         for earlier in open_bands[::-1]:
             read = [grains[each] for each in earlier.values if each in grains]
-            if read or earlier.local_inputs & band.local_inputs:
+            # A mere sibling could be the right operand of a chain's next GEMM, and so end it.
+            is_sibling = earlier.local_inputs & band.local_inputs
+            if read or (is_sibling and not (earlier.gemms or band.gemms)):
                 together = earlier.joined(band, math.gcd(*read))
                 if together.is_feasible():
                     band = together
@@ -99,26 +123,43 @@ def schedule(region: Region, kernels: Mapping[int, Kernel], threads: int) -> lis
 
 
 def _singleton_band(
-    region: Region, kernel: Kernel, grains: Mapping[int, int], threads: int
+    region: Region, kernel: Kernel, grains: Mapping[int, int], threads: int, chained: set[int]
 ) -> Band:
     nodes = region.nodes
-    if nodes[kernel.root].op in STANDALONE:
+    if not _can_be_cut(nodes[kernel.root]):
         return Band([kernel.root])
     leader = nodes[kernel.root if kernel.anchor is None else kernel.anchor]
     gemm = gemm_shape(leader, region.operand_types(leader))
-    choices = _cuts(gemm.batch if gemm else _separable(region, leader))
+    extents = gemm.batch if gemm else _separable(region, leader)
+    if not gemm and leader.op == "dot" and any(nodes[v].op == "windows" for v in kernel.fused):
+        extents = leader.tensor.shape[:-3]  # a depthwise convolution takes a line of places at once
+    choices = _cuts(extents)
     # Few blocks must still keep all threads busy.
     choices = {n for n in choices if n >= 4 * threads or (n > 1 and n % threads == 0)}
     large = (
         v for v in kernel.inputs if nodes[v].tensor.bytes >= BAND_TENSOR_BYTES and grains[v] > 1
     )
     passed = (*kernel.fused, *leader.operands)
-    return Band([kernel.root], choices, max(nodes[v].tensor.bytes for v in passed), set(large))
+    size = max(nodes[v].tensor.bytes for v in passed)
+    if gemm and kernel.anchor in chained:
+        batch, rows, _, _ = gemm.sizes
+        return Band([kernel.root], {batch * rows}, size, gemms={kernel.root: rows})
+    return Band([kernel.root], choices, size, set(large))
+
+
+def _can_be_cut(root: Node) -> bool:
+    """A concatenation of long runs can, so that its reader finds each in cache, as in decoding."""
+    if root.op != "concatenate":
+        return root.op not in STANDALONE
+    run = math.prod(root.tensor.shape[root.attrs["axis"] :]) * root.tensor.dtype.bytes
+    return run >= BAND_BLOCK_BYTES and len(root.operands) == 2
 
 
 def _separable(region: Region, node: Node) -> Ints:
     """The leading extents of `node` that blocks may cut and still read their input in long runs."""
     shape = node.tensor.shape
+    if node.op == "concatenate":
+        return shape[: node.attrs["axis"]]
     if node.op == "dot":
         last = region.nodes[node.operands[1]].tensor.rank - 1
         is_columnwise = last not in node.attrs["batch"][1] + node.attrs["contract"][1]
@@ -139,12 +180,13 @@ def _cuts(shape: Ints) -> set[int]:
         small = [n for n in range(1, min(math.isqrt(extent), _MOST_BLOCKS) + 1) if extent % n == 0]
         cuts |= {outer * part for n in small for part in (n, extent // n)}
         outer *= extent
-    return {cut for cut in cuts if cut <= _MOST_BLOCKS}
+    rows = math.prod(shape[:-1]), math.prod(shape)  # of a matrix or of its sums, for a chain
+    return {cut for cut in cuts if cut <= _MOST_BLOCKS or cut in rows}
 
 
 def _grains(region: Region, kernel: Kernel) -> dict[int, int]:
     """The grain of each input: the kernel reads it locally for each T that divides its grain."""
-    if region.nodes[kernel.root].op in STANDALONE:
+    if not _can_be_cut(region.nodes[kernel.root]):
         return dict.fromkeys(kernel.inputs, 1)
     grains = {kernel.root: 0}
     for value in sorted(kernel.fused, reverse=True):

@@ -11,11 +11,12 @@ from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import NamedTuple
 
+from eqsat.codegen.machine import GEMM_INTEGERS
 from eqsat.ir.axes import squeezed
 from eqsat.ir.graph import Node, Region
 from eqsat.ir.ops import ELEMENTWISE, VIEWS
 from eqsat.ir.ops.contraction import DotShape
-from eqsat.ir.types import Ints, Type, as_tensor, parts_of
+from eqsat.ir.types import DType, Ints, Type, as_tensor, parts_of
 
 CONTRACTIONS = ("dot", "reduce")
 POINTWISE = ELEMENTWISE | {"complex_function"}
@@ -60,7 +61,8 @@ class Kernel:
     """One loop nest, which stores `root`.
 
     Its anchor, if it has one, is the dot or reduce that shapes the loops. The ops between the
-    anchor and the root are elementwise or reshapes, and run on each element as it is finished.
+    anchor and the root are elementwise or reshapes, and run on each element as it is finished. The
+    root of a GEMM may also be a pad, so that one convolution writes the padded image of the next.
     """
 
     root: int
@@ -90,6 +92,7 @@ class _Access(NamedTuple):
     repeats: bool = False  # an element may be read many times
     in_step: bool = True  # element i is read for element i of the root
     in_dot: bool = False
+    in_margins: bool = False  # in step but for a pad, as the root, into whose middle it goes
 
 
 def plan_kernels(region: Region) -> dict[int, Kernel]:
@@ -130,6 +133,8 @@ def plan_kernels(region: Region) -> dict[int, Kernel]:
             fusible = _fuses_under_guards(node, reads, materialized)
         else:
             fusible = computed and _fuses(node, reads, kernels, value in generated, value in light)
+            if node.op in CONTRACTIONS and fusible and any(each.in_margins for each in reads):
+                fusible = gemm_shape(node, region.operand_types(node)) is not None
         if fusible and node.operands and node.op not in _VIEWS and value not in generated:
             fusible = _has_room(region, node, reads, sizes)
         # A splat that one reader needs in memory is still free to the others.
@@ -155,6 +160,11 @@ def is_computed(node: Node) -> bool:
     if node.op == "constant":
         return bool(node.attrs["value"].is_splat)
     return node.op in _COMPUTED
+
+
+def only_frames(pad: Node) -> bool:
+    """Whether a pad keeps its operand whole and in one piece."""
+    return not any(pad.attrs["interior"]) and min(0, *pad.attrs["low"], *pad.attrs["high"], 0) == 0
 
 
 def updated_operands(node: Node) -> int:
@@ -278,12 +288,14 @@ def _operand_access(
             repeats = position == len(node.operands) // 2
         case op:  # scalars beside the main operands are read for each element
             repeats = op in ("dot", "gather") or (position > 0 and not operand.rank)
+    is_framed = node.op == "pad" and (access.kernel, position) == (value, 0) and only_frames(node)
     onward = _Access(
         access.kernel,
         (*access.path, (value, position)),
         access.repeats or repeats,
-        access.in_step and node.op == "reshape",
+        access.in_step and (node.op == "reshape" or is_framed),
         access.in_dot or node.op == "dot",
+        access.in_margins or is_framed,
     )
     regroups = node.op == "reshape" and squeezed(node.tensor.shape) != squeezed(operand.shape)
     regroups |= node.op == "gather"  # nests one index in another, as a reshape's div does
@@ -292,16 +304,21 @@ def _operand_access(
 
 def gemm_shape(node: Node, operand_types: Sequence[Type]) -> DotShape | None:
     """The shape of a dot that runs as a GEMM, or None. Any other dot runs as a reduction."""
-    if node.op != "dot" or not node.tensor.dtype.is_float:
+    if node.op != "dot":
         return None
-    lhs, rhs = map(as_tensor, operand_types)
+    (lhs, rhs), dtype = map(as_tensor, operand_types), node.tensor.dtype
+    is_paired = dtype is DType.i32 and lhs.dtype in GEMM_INTEGERS and rhs.dtype in GEMM_INTEGERS
+    if not (dtype.is_float or is_paired):
+        return None
     shape = DotShape.of(lhs, rhs, node.attrs)
     _, m, n, k = shape.sizes
+    if is_paired and k % 2:
+        return None
     if m >= 4:  # there is enough reuse to pay for packing
         return shape if n >= 8 and k >= 4 and m * n * k >= 4096 else None
     # A large matrix whose rows lie in memory as they are can be streamed.
     is_plain = (
-        rhs.dtype is node.tensor.dtype
+        8 <= rhs.dtype.bits <= dtype.bits
         and rhs.rank - 1 not in node.attrs["batch"][1] + node.attrs["contract"][1]
     )
     return shape if m and is_plain and n >= 256 and k >= 32 and rhs.shape[-1] > 1 else None

@@ -15,6 +15,7 @@ from collections.abc import Collection, Iterable
 from typing import NamedTuple
 
 from eqsat.codegen.schedule.bands import schedule
+from eqsat.codegen.schedule.chains import with_chains_together
 from eqsat.codegen.schedule.fusion import Kernel, updated_operands
 from eqsat.codegen.schedule.updates import plan_with_early_reads
 from eqsat.ir.graph import Node, Region
@@ -42,7 +43,7 @@ class Layout:
     """
 
     def __init__(self, region: Region, threads: int, writable: Collection[int] = ()) -> None:
-        region, self.kernels = plan_with_early_reads(region, writable)
+        region, self.kernels = plan_with_early_reads(with_chains_together(region), writable)
         self.region = region
         self.inner: dict[int, list[Layout]] = {}
         self._writable = writable

@@ -20,6 +20,7 @@ from dataclasses import replace
 from eqsat.codegen.schedule.fusion import Kernel, is_computed, plan_kernels, updated_operands
 from eqsat.ir.graph import Node, Region
 from eqsat.ir.ops import OPS
+from eqsat.ir.rewriter import reordered
 
 _LARGEST_COPIED = 256  # bytes that take less time to copy than another kernel takes
 
@@ -51,15 +52,9 @@ def plan_with_early_reads(
             ahead[update] |= reads - {update}
     if not early and all(read < update for update in ahead for read in ahead[update]):
         return region, kernels
-    numbers = {value: number for number, value in enumerate(_order(region, ahead))}
-    nodes = tuple(
-        replace(node, operands=tuple([numbers[operand] for operand in node.operands]))
-        for node in map(region.nodes.__getitem__, numbers)
-    )
-    results = tuple(numbers[value] for value in region.results)
-    stored = (*results, *(numbers[value] for value in sorted(early)))
-    kernels = plan_kernels(Region(region.parameters, nodes, stored))
-    return Region(region.parameters, nodes, results), kernels
+    stored = replace(region, results=(*region.results, *sorted(early)))
+    stored = reordered(stored, _order(region, ahead))
+    return replace(stored, results=stored.results[: len(region.results)]), plan_kernels(stored)
 
 
 def _overwritten(region: Region, node: Node) -> Iterator[int]:

@@ -7,11 +7,11 @@ from collections.abc import Collection, Iterable
 from dataclasses import replace
 from functools import cached_property
 
+from eqsat.ir.ancestry import ancestors
 from eqsat.ir.builder import Builder
 from eqsat.ir.building.tensor import Tensor
 from eqsat.ir.graph import Node, Region
 from eqsat.ir.redundancy import without_redundancy
-from eqsat.optimizer.offers.ancestry import ancestors
 
 
 class Offers:

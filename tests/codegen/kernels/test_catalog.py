@@ -119,7 +119,7 @@ def test_an_update_in_place_does_not_stand_in_for_one_that_copies(order, emitted
         return write(matmul(x, y), y)
 
     def program(x, y):
-        return [update(x, y) for update in (write, in_place)[::order]]
+        return [-update(x, y) for update in (write, in_place)[::order]]
 
     check(program, [X, X])
     assert sum(job.root.op == "dynamic_update_slice" for job in emitted) == 2

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 import eqsat
-from eqsat.codegen.kernels.gemm import kernel
+from eqsat.codegen.kernels.gemm import epilogue
 
 # A function, the shapes of its arguments, and whether it is a Gram matrix.
 CASES = {
@@ -26,8 +26,8 @@ SETTINGS = cycle([(np.float64, 1), (np.float32, 3), (np.float64, 2)])
 def test_gives_the_whole_product(name, setting, monkeypatch):
     dtype, threads = setting
     function, shapes, is_gram = CASES[name]
-    mirrors, mirror = [], kernel._Gemm._mirror
-    monkeypatch.setattr(kernel._Gemm, "_mirror", lambda *xs: mirrors.append(mirror(*xs)))
+    mirrors, mirror = [], epilogue._Epilogue.mirror
+    monkeypatch.setattr(epilogue._Epilogue, "mirror", lambda *xs: mirrors.append(mirror(*xs)))
     generator = np.random.default_rng(0)
     arguments = [generator.integers(-4, 5, shape).astype(dtype) for shape in shapes]
     program = eqsat.compile(eqsat.trace(function, *arguments), threads=threads, cache=False)

@@ -51,7 +51,8 @@ def variants(name, dtype):
 
 
 def test_every_elementwise_op_has_semantics_and_a_lowering():
-    assert ELEMENTWISE == SEMANTICS.keys() == LOWERINGS.keys() ^ {"complex", "complex_function"}
+    internal = "complex_function", "word_of", "widen_pair"
+    assert ELEMENTWISE == SEMANTICS.keys() == LOWERINGS.keys() ^ {"complex", *internal}
 
 
 @pytest.mark.parametrize("dtype", DType)

@@ -13,18 +13,26 @@ from functools import partial
 from typing import NamedTuple
 
 from eqsat.codegen.kernels.gemm.blocking import choose_blocking, stride_within
+from eqsat.codegen.kernels.gemm.epilogue import emit_epilogue
+from eqsat.codegen.kernels.gemm.operands import narrow_load, operand_words, terms_in_word
 from eqsat.codegen.kernels.gemm.symmetry import Squares, is_gram
 from eqsat.codegen.kernels.gemm.tile import Tile, emit_tile
 from eqsat.codegen.llvm.pointers import Pointer
-from eqsat.codegen.llvm.values import Value, vector_of
+from eqsat.codegen.llvm.values import Value
 from eqsat.codegen.machine import CACHE_LINE, GEMM_TILE_ROWS
-from eqsat.codegen.nests.formula import Formula, Load, dot_positions, root_formula
+from eqsat.codegen.nests.formula import (
+    Formula,
+    Load,
+    Position,
+    dot_positions,
+)
 from eqsat.codegen.nests.frame import Frame, Job, Launch, Point
-from eqsat.codegen.nests.index import Index, Var, flatten, unflatten
+from eqsat.codegen.nests.index import Index, Var, unflatten
 from eqsat.codegen.nests.loops import Bounds, Loop, ceil_div
 from eqsat.codegen.nests.transposition import row_points
 from eqsat.ir.graph import Node
 from eqsat.ir.ops.contraction import DotShape
+from eqsat.ir.types import DType
 
 _MOST_PREFETCHED_ROWS = 16
 
@@ -39,27 +47,34 @@ class _Slab(NamedTuple):
     depth: Value
 
 
-def _last_width(loop: Loop) -> int:
-    return loop.axis.extent - (loop.steps - 1) * loop.width
-
-
 class _Gemm:
     def __init__(self, job: Job, dot: Node, shape: DotShape) -> None:
         dtype = self.dtype = dot.tensor.dtype
-        self.frame, epilogue = Frame(job), Frame(job)
-        self.frame.merges_freely = epilogue.merges_freely = True
-        axes = self.batch, self.m, self.n, self.k = tuple(map(Var, "bmnk", shape.sizes))
-        groups = shape.batch, shape.rows, shape.columns, shape.contracted
-        positions = dot_positions(dot.attrs, *map(unflatten, map(Index.of, axes), groups))
-        self.a, self.b = (Formula(job.region, job.kernel) for _ in range(2))
-        for formula, operand, position in zip(
-            (self.a, self.b), dot.operands, positions, strict=True
-        ):
-            formula.add_result(operand, position, dtype)
-        self.output = flatten([Index.of(axis) for axis in axes[:3]], shape.sizes[:3])
-        self.epilogue = root_formula(job.region, job.kernel, self.output)
+        self.frame = Frame(job)
+        self.frame.merges_freely = True
+        count = terms_in_word(job.region, dot, shape, self.frame.target)
+        sizes = *shape.sizes[:3], shape.sizes[3] // count
+        axes = tuple(map(Var, "bmnk", sizes))
+        _, self.m, self.n, self.k = axes
+
+        def position(side: int, term: Index) -> Position:
+            groups = shape.batch, shape.rows, shape.columns, shape.contracted
+            flat = *map(Index.of, axes[:3]), term
+            return dot_positions(dot.attrs, *map(unflatten, flat, groups))[side]
+
+        terms = [Index.of(self.k) * count + term for term in range(count)]
+        self.bytes = [
+            job.region.nodes[x].tensor.dtype if count == 4 else None for x in dot.operands
+        ]
+        self.a, self.b = (
+            operand_words(job, operand, partial(position, side), terms, dtype)
+            for side, operand in enumerate(dot.operands)
+        )
         plan = self.plan = choose_blocking(job, self.a, self.b, axes, dtype)
-        self.squares = Squares.of(plan) if is_gram(self.a, self.b, self.m, self.n) else None
+        self.height = plan.strips.width
+        is_mirrored = not job.rows and is_gram(self.a, self.b, self.m, self.n)
+        self.squares = Squares.of(plan) if is_mirrored else None
+        self.stored_b = narrow_load(self.b) or self.b
         self.width, self.register = plan.panels.width, self.frame.target.lanes(dtype)
 
         # A line of padding keeps rows and panels out of each other's cache sets.
@@ -68,29 +83,20 @@ class _Gemm:
         self.panel_stride = plan.slabs.width * self.width + line
         self.c = self.frame.scratch.to(dtype)
         # With one slab a strip is done at once, and the next can have its place.
-        self.strip_stride = GEMM_TILE_ROWS * self.c_stride * (plan.slabs.steps > 1)
-        c_size = (plan.block_strips - 1) * self.strip_stride + GEMM_TILE_ROWS * self.c_stride
+        self.strip_stride = self.height * self.c_stride * (plan.slabs.steps > 1)
+        c_size = (plan.block_strips - 1) * self.strip_stride + self.height * self.c_stride
         c_size = ceil_div(c_size, line) * line
         b_size = plan.block_panels * self.panel_stride if plan.b_stride is None else 0
         self.packed_b, self.packed_a = self.c + c_size, self.c + c_size + b_size
-        self.scratch_bytes = (c_size + b_size + plan.slabs.width * GEMM_TILE_ROWS) * dtype.bytes
-        self.finish = self._define_epilogue(epilogue)
-
-    def _block(self, frame: Frame) -> tuple[Point, Bounds, Bounds]:
-        """The batch index, and the ranges of strips and panels, of this task's block."""
-        plan = self.plan
-        columns = plan.panels.piece(frame.task % plan.column_blocks, plan.block_panels)
-        rest = frame.task // plan.column_blocks
-        rows = plan.strips.piece(rest % plan.row_blocks, plan.block_strips)
-        matrix = frame.counter(rest // plan.row_blocks, self.batch.extent)
-        return Point().at(self.batch, matrix), rows, columns
+        self.scratch_bytes = (c_size + b_size + plan.slabs.width * self.height) * dtype.bytes
+        self.finish = emit_epilogue(job, plan, self.squares, dtype, self.c_stride)
 
     def _computed(self, strip: Value, columns: Bounds) -> Bounds:
         return self.squares.computed_panels(strip, columns) if self.squares else columns
 
     def emit(self) -> Launch:
         frame, plan = self.frame, self.plan
-        point, rows, columns = self._block(frame)
+        point, rows, columns = plan.block(frame)
         if self.squares:
             rows = self.squares.computed_strips(rows, columns)
             columns = self.squares.computed_panels(rows[1] - 1, columns)
@@ -100,7 +106,7 @@ class _Gemm:
             if plan.b_stride is None:
                 self._pack_b(point, slab, columns)
             self._multiply(point, slab, rows, columns)
-        tasks = self.batch.extent * plan.row_blocks * plan.column_blocks
+        tasks = plan.batch.extent * plan.row_blocks * plan.column_blocks
         return frame.launch("gemm", tasks, self.scratch_bytes)
 
     def _each(self, loop: Loop, bounds: Bounds | None = None) -> Iterator[Index]:
@@ -113,8 +119,8 @@ class _Gemm:
 
     def _width(self, loop: Loop, step: Index) -> Value:
         frame = self.frame
-        if loop.steps == 1 or _last_width(loop) == loop.width:
-            return frame.index(_last_width(loop))
+        if loop.steps == 1 or loop.last_width == loop.width:
+            return frame.index(loop.last_width)
         rest = frame.offset(step * -loop.width + loop.axis.extent)
         return rest.intrinsic("umin", loop.width)
 
@@ -124,7 +130,7 @@ class _Gemm:
         if whole := slabs.width // width:
             with frame.loop(0, slab.depth // width) as step:
                 yield frame.counter(step, whole) * width, width
-        for rest in sorted({slabs.width % width, _last_width(slabs) % width} - {0}):
+        for rest in sorted({slabs.width % width, slabs.last_width % width} - {0}):
             with frame.when((slab.depth % width).equals(rest)):
                 yield frame.counter(slab.depth // width, whole + 1) * width, rest
 
@@ -159,18 +165,18 @@ class _Gemm:
     def _address(self, operand: Formula, point: Point) -> Pointer:
         (load,) = operand.steps
         assert isinstance(load, Load)
-        return self.frame.inputs[load.input] + self.frame.offset(
-            load.index.substitute(point.binding)
-        )
+        start = self.frame.inputs[load.input].to(load.dtype)
+        return start + self.frame.offset(load.index.substitute(point.binding))
 
     def _strip_of_a(self, point: Point, slab: _Slab, strip: Index) -> tuple[list[Pointer], int]:
         """Packs a strip of A if need be. Returns its rows' starts and their stride along k."""
-        frame, plan, top = self.frame, self.plan, strip * GEMM_TILE_ROWS
+        frame, plan, top = self.frame, self.plan, strip * self.height
         every = range(GEMM_TILE_ROWS)
         if plan.a_stride is not None:
             corner = point.at(self.k, slab.first)
             if (stride := stride_within(self.a, plan.strips)) is None:
-                starts = [self._address(self.a, corner.at(self.m, top + row)) for row in every]
+                rows = (top + min(row, self.height - 1) for row in every)
+                starts = [self._address(self.a, corner.at(self.m, row)) for row in rows]
             else:
                 starts = [self._address(self.a, corner.at(self.m, top))]
                 for _ in every[1:]:
@@ -180,36 +186,37 @@ class _Gemm:
         if self._runs_along_sum(self.a):
             with frame.loop(0, height) as row:
                 start = self.packed_a + row * plan.slabs.width
-                in_row = point.at(self.m, top + frame.counter(row, GEMM_TILE_ROWS))
+                in_row = point.at(self.m, top + frame.counter(row, self.height))
                 for offset, lanes in self._along(slab, self.register):
                     (vector,) = frame.evaluate(
                         self.a, in_row.at(self.k, slab.first + offset, lanes)
                     )
                     (start + frame.offset(offset)).store(vector.splat(lanes))
             return [self.packed_a + row * plan.slabs.width for row in every], 1
-        for lanes in sorted({min(GEMM_TILE_ROWS, self.m.extent), _last_width(plan.strips)}):
+        for lanes in sorted({min(self.height, self.m.extent), plan.strips.last_width}):
             with frame.when(height.equals(lanes)):
                 for offset, _ in self._along(slab, 1):
                     here = point.at(self.k, slab.first + offset).at(self.m, top, lanes)
                     (column,) = frame.evaluate(self.a, here)
-                    target = self.packed_a + frame.offset(offset * GEMM_TILE_ROWS)
+                    target = self.packed_a + frame.offset(offset * self.height)
                     target.store(column.splat(lanes))
-        return [self.packed_a + row for row in every], GEMM_TILE_ROWS
+        return [self.packed_a + row for row in every], self.height
 
     def _tile(self, strip: Index, panel: Index, a_stride: int) -> Pointer:
         """The microkernel for a strip and a panel."""
         frame, plan = self.frame, self.plan
 
         def choose(loop: Loop, step: Index, tile: Callable[[int], Pointer]) -> Pointer:
-            last = tile(_last_width(loop))
-            if loop.steps == 1 or _last_width(loop) == loop.width:
+            last = tile(loop.last_width)
+            if loop.steps == 1 or loop.last_width == loop.width:
                 return last
             return last.unless(frame.offset(step) < loop.steps - 1, tile(loop.width))
 
         def microkernel(height: int, lanes: int) -> Pointer:
             if plan.b_stride is None:  # packing pads a panel
                 lanes = ceil_div(lanes, self.register) * self.register
-            tile = Tile(self.dtype, height, lanes, a_stride)
+            b_dtype = self.dtype if plan.b_stride is None else self.stored_b.steps[0].dtype
+            tile = Tile(self.dtype, height, lanes, a_stride, b_dtype, plan.streams_b, *self.bytes)
             return frame.address_of(emit_tile(frame.assembly, tile))
 
         return choose(
@@ -231,57 +238,42 @@ class _Gemm:
                     b, b_stride = self.packed_b + number * self.panel_stride, width
                 else:
                     corner = point.at(self.k, slab.first).at(self.n, panel * width)
-                    b, b_stride = self._address(self.b, corner), plan.b_stride
+                    b, b_stride = self._address(self.stored_b, corner), plan.b_stride
                 sizes = slab.depth, frame.index(b_stride), frame.index(self.c_stride)
                 tile = self._tile(strip, panel, a_stride)
-                frame.call(tile, [*a, b, c + number * width, *sizes, frame.offset(slab.number)])
+                ahead = self._ahead(b, slab, within_block) if plan.streams_b else []
+                is_later = frame.offset(slab.number)
+                frame.call(tile, [*a, b, c + number * width, *sizes, is_later, *ahead])
             with frame.when(frame.offset(slab.number).equals(plan.slabs.steps - 1)):
                 frame.call(
                     self.finish, [*frame.inputs, *frame.outputs, c, frame.task, frame.offset(strip)]
                 )
 
+    def _ahead(self, b: Pointer, slab: _Slab, strip: Value) -> list[Pointer | Value]:
+        """A tile's share of the packed weights that come next, and its bytes for each term.
+
+        They are the panel's next slab, and after the last the first slab of the next block.
+        """
+        plan, frame = self.plan, self.frame
+        is_last = frame.offset(slab.number).equals(plan.slabs.steps - 1)
+        to_next_block = frame.offset(slab.first * -1 + plan.block_panels * self.k.extent)
+        start = b + is_last.select(to_next_block, plan.slabs.width) * self.width
+        share = ceil_div(self.width * b.dtype.bytes, plan.block_strips)
+        return [start.to(DType.ui8) + strip * (share * plan.slabs.width), frame.index(share)]
+
     def _prefetch_b(self, point: Point, slab: Index, strip: Value, panel: Index) -> None:
         """Prefetches a tile's share of B's next slab, whose stride defeats hardware prefetch."""
         plan = self.plan
-        row_stride = stride_within(self.b, plan.slabs)
+        row_stride = stride_within(self.stored_b, plan.slabs)
         if (
             plan.b_stride is not None
             or plan.slabs.steps == 1
-            or stride_within(self.b, plan.panels) != 1
+            or stride_within(self.stored_b, plan.panels) != 1
             or not row_stride
         ):
             return
         corner = point.at(self.k, (slab + 1) * plan.slabs.width).at(self.n, panel * self.width)
         share = min(_MOST_PREFETCHED_ROWS, ceil_div(plan.slabs.width, plan.block_strips))
-        start = self._address(self.b, corner) + strip * (share * row_stride)
+        start = self._address(self.stored_b, corner) + strip * (share * row_stride)
         with self.frame.loop(0, share) as row:
             (start + row * row_stride).prefetch(self.width)
-
-    def _define_epilogue(self, frame: Frame) -> str:
-        """Defines the fused epilogue. It takes a finished strip of C as scratch, and its number."""
-        strip, (point, _, columns) = frame.index_parameter(), self._block(frame)
-        first = strip * GEMM_TILE_ROWS
-        with frame.loop(first, (first + GEMM_TILE_ROWS).intrinsic("umin", self.m.extent)) as row:
-            in_row = point.at(self.m, frame.counter(row, self.m.extent))
-            c = frame.scratch.to(self.dtype) + (row - first) * self.c_stride
-            for panel, lanes in self.plan.panels.each(frame, self._computed(strip, columns)):
-                here = in_row.at(self.n, panel * self.width, lanes)
-                product = (c + (frame.offset(panel) - columns[0]) * self.width).load(lanes)
-                (value,) = frame.evaluate(self.epilogue, here, product)
-                frame.store(frame.outputs[0], self.output, here, value)
-        if self.squares:
-            self._mirror(frame, point, strip, self.squares.mirrored_panels(strip, columns))
-        return frame.assembly.define(frame, "epilogue")
-
-    def _mirror(self, frame: Frame, point: Point, strip: Value, columns: Bounds) -> None:
-        """Finishes these panels of a strip once more, as columns of a symmetric C."""
-        strips, start = self.plan.strips, columns[0] * self.width
-        top = frame.counter(strip, strips.steps) * GEMM_TILE_ROWS
-        height = (frame.index(self.m.extent) - frame.offset(top)).intrinsic("umin", GEMM_TILE_ROWS)
-        for lanes in sorted({GEMM_TILE_ROWS, _last_width(strips)}):
-            with frame.when(height.equals(lanes)), frame.loop(start, columns[1] * self.width) as j:
-                c = frame.scratch.to(self.dtype) + (j - start)
-                product = vector_of([(c + row * self.c_stride).load() for row in range(lanes)])
-                here = point.at(self.m, frame.counter(j, self.m.extent)).at(self.n, top, lanes)
-                (value,) = frame.evaluate(self.epilogue, here, product)
-                frame.store(frame.outputs[0], self.output, here, value)

@@ -5,10 +5,10 @@ from __future__ import annotations
 from collections.abc import Sequence
 from dataclasses import replace
 
+from eqsat.ir.ancestry import ancestors
 from eqsat.ir.building.tensor import Tensor
 from eqsat.ir.graph import Node, Region
 from eqsat.ir.types import DType, Kind
-from eqsat.optimizer.offers.ancestry import ancestors
 from eqsat.optimizer.offers.loops.trips import counted, counters_of, results_of_loops
 from eqsat.optimizer.offers.offer import Offers
 

@@ -8,10 +8,10 @@ from functools import cached_property
 
 import numpy as np
 
+from eqsat.ir.ancestry import ancestors
 from eqsat.ir.building.tensor import Tensor
 from eqsat.ir.graph import Region
 from eqsat.ir.types import Array
-from eqsat.optimizer.offers.ancestry import ancestors
 from eqsat.optimizer.offers.loops.accumulators import Accumulator, accumulator
 from eqsat.optimizer.offers.loops.trips import Trips, window_of
 from eqsat.optimizer.offers.loops.vectorizing.totals import accumulation_builtin

@@ -15,12 +15,12 @@ from __future__ import annotations
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+from eqsat.ir.ancestry import ancestors
 from eqsat.ir.axes import other_axes
 from eqsat.ir.building.slicing import row_of, with_row
 from eqsat.ir.building.tensor import Tensor, repeat
 from eqsat.ir.types import DType, TupleType
 from eqsat.ir.work import PRODUCTS, step_count
-from eqsat.optimizer.offers.ancestry import ancestors
 from eqsat.optimizer.offers.loops.dependences import Dependences
 from eqsat.optimizer.offers.loops.trips import Trips, counted
 from eqsat.optimizer.offers.loops.vectorizing.lanes import Lanes

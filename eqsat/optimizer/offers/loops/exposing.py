@@ -7,6 +7,7 @@ from functools import reduce
 from itertools import accumulate
 from operator import add
 
+from eqsat.ir.ancestry import ancestors
 from eqsat.ir.builder import Builder
 from eqsat.ir.building.linear_algebra import lu, lu_solve
 from eqsat.ir.building.tensor import Tensor
@@ -14,7 +15,6 @@ from eqsat.ir.graph import Node, Region
 from eqsat.ir.redundancy import without_redundancy
 from eqsat.ir.rewriter import map_nodes
 from eqsat.ir.types import Ints
-from eqsat.optimizer.offers.ancestry import ancestors
 
 
 def with_invariant_factors(loop: Node) -> Node:

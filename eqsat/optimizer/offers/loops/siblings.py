@@ -15,10 +15,10 @@ from typing import NamedTuple
 
 import numpy as np
 
+from eqsat.ir.ancestry import ancestors
 from eqsat.ir.building.tensor import Tensor
 from eqsat.ir.ops.contraction import COMBINERS
 from eqsat.ir.types import DType, Ints
-from eqsat.optimizer.offers.ancestry import ancestors
 from eqsat.optimizer.offers.loops.accesses import single_window
 from eqsat.optimizer.offers.loops.bundles import Bundles, likeness
 from eqsat.optimizer.offers.loops.memory import fits_in_memory

@@ -6,11 +6,11 @@ from collections.abc import Iterable, Sequence
 
 import numpy as np
 
+from eqsat.ir.ancestry import ancestors
 from eqsat.ir.builder import Builder
 from eqsat.ir.building.tensor import Tensor
 from eqsat.ir.graph import Node, Region
 from eqsat.ir.types import DType, Kind, TensorType
-from eqsat.optimizer.offers.ancestry import ancestors
 from eqsat.optimizer.offers.loops.vectorizing.lanes import Known, Lanes, Unbatchable
 from eqsat.optimizer.offers.loops.vectorizing.vectorizer import Vectorizer
 from eqsat.optimizer.offers.loops.vectorizing.windows import Windows

@@ -5,11 +5,11 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import NamedTuple
 
+from eqsat.ir.ancestry import ancestors
 from eqsat.ir.building.tensor import Tensor
 from eqsat.ir.graph import Node
 from eqsat.ir.ops import ELEMENTWISE, VIEWS
 from eqsat.ir.types import Array, Kind, TensorType
-from eqsat.optimizer.offers.ancestry import ancestors
 from eqsat.reference.interpreter import evaluate
 
 _LARGEST_KNOWN = 1 << 22  # elements
