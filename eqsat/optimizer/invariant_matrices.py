@@ -18,6 +18,7 @@ from eqsat.extract.pricing import Priced
 from eqsat.extract.solvers.greedy import greedy
 from eqsat.extract.solvers.local_search import improve, overlay
 from eqsat.extract.solvers.problem import Choice, Option, Problem
+from eqsat.ir.ancestry import ancestors
 from eqsat.ir.builder import Builder
 from eqsat.ir.graph import Node, Region
 from eqsat.ir.ops import LINEAR_ALGEBRA
@@ -25,7 +26,6 @@ from eqsat.ir.redundancy import without_redundancy
 from eqsat.ir.types import Ints
 from eqsat.optimizer.assumptions import within
 from eqsat.optimizer.egraph.scheduler import Assumptions
-from eqsat.optimizer.offers.ancestry import ancestors
 from eqsat.optimizer.offers.loops.vectorizing.products import SOLVES
 
 _SMALLEST_MATRIX = 1024  # elements

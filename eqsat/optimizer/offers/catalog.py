@@ -7,6 +7,7 @@ from collections.abc import Callable, Iterable
 from eqsat.dsl.rule import Rule
 from eqsat.errors import Error, suggest
 from eqsat.ir.graph import Node, Region
+from eqsat.optimizer.offers.causal.sections import CAUSAL, CAUSAL_IF_FINITE, offer_causal_sections
 from eqsat.optimizer.offers.contractions import offer_contraction_orders
 from eqsat.optimizer.offers.loops.counting import COUNTING, offer_final_counts
 from eqsat.optimizer.offers.loops.offering import LOOP_BUILTINS, offer_batched_loops
@@ -17,6 +18,7 @@ from eqsat.optimizer.offers.loops.siblings import (
 )
 from eqsat.optimizer.offers.offer import Offers
 from eqsat.optimizer.offers.selection import TOP_K, offer_top_k
+from eqsat.optimizer.offers.winograd import WINOGRAD, offer_winograd
 
 # Builtins that share a function make one form together.
 BUILTINS: dict[str, Callable[[Offers], None]] = {
@@ -24,7 +26,9 @@ BUILTINS: dict[str, Callable[[Offers], None]] = {
     SIBLINGS: offer_batched_siblings,
     **dict.fromkeys(LOOP_BUILTINS, offer_batched_loops),
     COUNTING: offer_final_counts,
+    **dict.fromkeys([CAUSAL, CAUSAL_IF_FINITE], offer_causal_sections),
     TOP_K: offer_top_k,
+    WINOGRAD: offer_winograd,
 }
 
 
