@@ -51,5 +51,5 @@ CASES: Cases = {
 }
 
 if __name__ == "__main__":
-    jax.config.update("jax_enable_x64", True)
+    jax.config.update("jax_enable_x64", True)  # type: ignore[no-untyped-call]
     main(CASES, __doc__)

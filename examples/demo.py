@@ -37,7 +37,7 @@ def show(formula: Callable[..., Any], *shapes: tuple[int, ...]) -> None:
     main_function = str(optimized).partition("  func.func private")[0].removesuffix("}\n")
     print(f"{inspect.getsource(formula)}\nbecomes\n{main_function.removeprefix('module {')}")
 
-    contenders = {
+    contenders: dict[str, Callable[..., Any]] = {
         "NumPy": formula,
         "eqsat, no rules": eqsat.compile(written, optimize=False),
         "eqsat": eqsat.compile(optimized, optimize=False),

@@ -7,10 +7,10 @@ from typing import NamedTuple
 
 import numpy as np
 
+from eqsat.ir.ancestry import ancestors
 from eqsat.ir.graph import Node
 from eqsat.ir.ops import VIEWS
 from eqsat.ir.types import DType, Kind, TensorType
-from eqsat.optimizer.offers.ancestry import ancestors
 
 _CHOOSING = VIEWS | {"concatenate", "pad", "convert"}  # each element is that of an operand
 

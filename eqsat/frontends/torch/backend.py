@@ -35,8 +35,9 @@ def compiled_graph(graph: Any, examples: Sequence[Any], builder: Callable[[], Bu
 
     def for_inference(module: Any, _: object) -> CompiledGraph:
         metadata = torch._guards.TracingContext.get().fw_metadata
-        unwritten = set(metadata.static_input_indices) - set(metadata.mutated_inp_runtime_indices)
-        return CompiledGraph(module, builder, unwritten)
+        mutated = metadata.mutated_inp_runtime_indices
+        unwritten = set(metadata.static_input_indices) - set(mutated)
+        return CompiledGraph(module, builder, unwritten, () if metadata.tokens else mutated)
 
     backend = aot_autograd(
         fw_compiler=for_training,
@@ -49,15 +50,28 @@ def compiled_graph(graph: Any, examples: Sequence[Any], builder: Callable[[], Bu
 
 
 class CompiledGraph:
-    """A functional graph of ATen ops. `weights` are the positions of its parameters and buffers."""
+    """A functional graph of ATen ops. `weights` are the positions of its parameters and buffers.
+
+    Its first results are the new values of the inputs at the positions `mutated`.
+    """
 
     def __init__(
-        self, module: Any, builder: Callable[[], Build], weights: Container[int] = ()
+        self,
+        module: Any,
+        builder: Callable[[], Build],
+        weights: Container[int] = (),
+        mutated: Sequence[int] = (),
     ) -> None:
         # AOTAutograd then passes one list, which we empty so that tensors die early.
         self._boxed_call = True
         self._graph = module.graph
         self._placeholders = self._graph.find_nodes(op="placeholder")
+        results = self._graph.output_node().args[0]
+        self._mutated = {
+            result: self._placeholders[position]
+            for result, position in zip(results, mutated, strict=False)
+            if results.count(result) == 1
+        }
         attributes = self._graph.find_nodes(op="get_attr")
         self._attributes = {node: operator.attrgetter(node.target)(module) for node in attributes}
         self._sizes = OpenSizes(self._placeholders)
@@ -92,7 +106,7 @@ class CompiledGraph:
         partition = Partition(self._graph, traced, self._report)
         # What is learned for other sizes holds on to the weights, so a static graph keeps nothing.
         build = self._build if sizes else self._builder()
-        return Plan(self._graph, traced, partition, constant_of, build)
+        return Plan(self._graph, traced, partition, constant_of, build, self._mutated)
 
     def _report(self, op: Any, reason: str) -> None:
         if op not in self._reported:

@@ -54,7 +54,8 @@ def _encoder_layer(x: Any, width: int, heads: int, *arguments: Any) -> Any:
         return functional.layer_norm(x, (width,), *parameters, epsilon)
 
     y = normalized(x, norm1) if norm_first else x
-    attended = _attention(y, y, y, width, heads, *projections, mask, False, False, mask_type)
+    options: dict[str, Any] = {"mask": mask, "need_weights": False, "mask_type": mask_type}
+    attended = _attention(y, y, y, width, heads, *projections, **options)
     if attended is NotImplemented:
         return NotImplemented
     x = x + attended[0] if norm_first else normalized(x + attended[0], norm1)

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import logging
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from functools import partial
 from typing import Any, TypeAlias
 
@@ -36,7 +36,9 @@ class Plan:
         partition: Partition,
         constant_of: Callable[[Any], Literal | None],
         build: Build,
+        mutated: Mapping[Any, Any],
     ) -> None:
+        """`mutated` has the results that are to be copied into an input, each with that input."""
         self._output = graph.output_node()
         self._known = {n: traced[n] for n in graph.nodes if _is_known(n, traced)}
         self._steps: list[tuple[Callable[[Values], None], list[Any]]] = []
@@ -49,6 +51,8 @@ class Plan:
         for step, freed in zip(partition.steps, reversed(dead), strict=True):
             if isinstance(step, Segment):
                 native = _Native(step, traced, partition, constant_of, build)
+                if step is partition.steps[-1]:  # nothing reads the old values after it
+                    native.write_in_place(mutated, traced)
                 self._steps.append((native.run, freed))
             else:
                 self._steps.append((partial(_run_in_pytorch, [step]), freed))
@@ -104,22 +108,39 @@ class _Native:
         self._nodes = list(segment.nodes)
         self._inputs = [(node, Crossing(traced[node])) for node in inputs]
         self._outputs = [(node, Crossing(traced[node])) for node in segment.outputs]
+        self._homes: dict[Any, Any] = {}
+
+    def write_in_place(self, mutated: Mapping[Any, Any], traced: Traced) -> None:
+        """Makes results go straight into their inputs. PyTorch's copy then has nothing to do."""
+        inputs = dict(self._inputs)
+        for node, _ in self._outputs:
+            if (home := mutated.get(node)) in inputs:
+                old, new = traced[home], traced[node]
+                if (old.type, old.order) == (new.type, new.order):
+                    self._homes[node] = home
 
     def run(self, values: Values) -> None:
         try:
             self._run(values)
             return
         except Error as error:
-            reason = error.message
+            failure = error
         # PyTorch raises its own error for an index out of range, which its users may catch.
         computed = dict(values)
         _run_in_pytorch(self._nodes, computed)
+        if self._homes:  # the inputs may have changed already
+            raise failure
         values.update({node: computed[node] for node, _ in self._outputs})
-        LOG.warning("eqsat left a call to PyTorch: %s", reason)
+        LOG.warning("eqsat left a call to PyTorch: %s", failure.message)
 
     def _run(self, values: Values) -> None:
         inputs = [(crossing, crossing.dense(values[node])) for node, crossing in self._inputs]
-        outputs = [(crossing, crossing.empty()) for _, crossing in self._outputs]
+        outputs = [
+            (crossing, crossing.writable(values[self._homes[node]]))
+            if node in self._homes
+            else (crossing, crossing.empty())
+            for node, crossing in self._outputs
+        ]
         self._program(*_arrays(inputs), out=_arrays(outputs))
         for (node, _), (_, tensor) in zip(self._outputs, outputs, strict=True):
             values[node] = tensor

@@ -35,10 +35,18 @@ class Crossing:
         """The tensor with its elements side by side. It is copied only if they are not."""
         if x.shape != self._layout.type.shape or x.dtype is not self._dtype or not x.is_cpu:
             raise Error(f"PyTorch traced {self._layout.type}, and gave {x.dtype} of {x.shape}")
+        return x if self._is_dense(x) else self.empty().copy_(x.detach())
+
+    def writable(self, x: Any) -> Any:
+        """`x` as the place of a result if its elements are side by side, or else a new tensor."""
+        if not self._is_dense(x):
+            return self.empty()
+        x.data_ptr()  # ends copy-on-write
+        return x
+
+    def _is_dense(self, x: Any) -> bool:
         stored = x.permute(self._layout.order) if self._is_permuted else x
-        if stored.is_contiguous() and not (x.is_neg() or x._is_zerotensor()):
-            return x
-        return self.empty().copy_(x.detach())
+        return bool(stored.is_contiguous() and not (x.is_neg() or x._is_zerotensor()))
 
     def array(self, dense: Any) -> Array:
         """A view, with the axes in memory order, that is valid only while the tensor lives."""

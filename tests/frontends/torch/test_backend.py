@@ -107,6 +107,29 @@ def test_inputs_are_mutated(torch, agree, left):
     assert not left()
 
 
+@pytest.mark.parametrize("is_strided", [False, True])
+def test_a_cache_is_updated_in_place(torch, monkeypatch, is_strided):
+    from eqsat.runtime import executable
+
+    def step(cache, x, position):
+        before = cache[:, 3].clone()
+        cache.index_copy_(1, position, x)
+        return cache.sum(1), before
+
+    same, is_same = [], executable._is_same
+    monkeypatch.setattr(executable, "_is_same", lambda *xs: same.append(is_same(*xs)) or same[-1])
+    cache = torch.randn(4, 64, 32)[..., :: 1 + is_strided]
+    others, expected = (torch.randn(4, 1, cache.shape[2]), torch.tensor([3])), cache.clone()
+    version, compiled = cache._version, torch.compile(step, backend="eqsat")
+    with torch.no_grad():
+        torch.testing.assert_close(compiled(cache, *others), step(expected, *others))
+        assert torch.equal(cache, expected)
+        assert cache._version > version
+        assert any(same) != is_strided
+        with pytest.raises(IndexError):
+            compiled(cache, others[0], torch.tensor([64]))
+
+
 def test_results_alias_as_in_pytorch(torch):
     def views(x):
         y = x + 1
