@@ -23,6 +23,7 @@ from eqsat.dsl.rule import Rule
 from eqsat.dsl.syntax.tree import Clause, Declaration, Definition, Expr, Form, Statement
 from eqsat.dsl.terms import INFIX, NAMEABLE
 from eqsat.errors import Location, Source
+from eqsat.ir.ops import VIEWS
 from eqsat.text import decode
 
 _START = re.compile(r"^(?=(?:rule|fact|property|builtin) )", re.MULTILINE)
@@ -141,11 +142,14 @@ def _skimmed(file: _File, line: int) -> Iterator[Rule]:
     patterns = [*left, right] if "<=>" in body or not left else left
     ops = frozenset.intersection(*map(_ops_named, patterns))
     concluded = re.findall(r"\bis (\w+)", right)[-1] if text.startswith("fact") else None
+    head, _, operands = right.strip().partition("(")
+    is_view = head in VIEWS and f"{head}(" in "".join(left)
+    may_simplify = "<=>" in body or is_view or not head or not operands or head.startswith("const ")
     for part in filter(names.group, ("name", "mirror")):
         above = text[: names.start(part)].split("\n")
         location = Location(file.source, line + len(above) - 1, len(above[-1]) + 1)
         directions = _Unparsed(file, line, part == "mirror", len(patterns)) if body else ()
-        yield Rule(names[part], location, *flags, directions, concluded, ops)
+        yield Rule(names[part], location, *flags, directions, concluded, ops, may_simplify)
 
 
 def _ops_named(pattern: str) -> frozenset[str]:

@@ -23,6 +23,7 @@ class Rule:
     # With these the optimizer passes over a default rule without parsing it.
     _concluded: str | None = None  # the name of the property, if it is a fact
     _needed_ops: frozenset[str] = frozenset()  # some of those that every match contains
+    _may_simplify: bool = True  # false if it gives no variable, constant or composed view
 
     @property
     def file(self) -> str:

@@ -23,6 +23,7 @@ from eqsat.optimizer.answers import Answers
 from eqsat.optimizer.assumptions import about, within
 from eqsat.optimizer.budget import Limits, StopReason
 from eqsat.optimizer.control_flow.simplify import simplified
+from eqsat.optimizer.dense_work import is_mostly_dense
 from eqsat.optimizer.effort import Hotspots, Patience, most_work
 from eqsat.optimizer.egraph.scheduler import Assumptions, Recipe, Reviewer, Saturation, saturate
 from eqsat.optimizer.infinities import multiplies_sum_by_infinity
@@ -206,6 +207,9 @@ class Optimizer:
         if hotspots and not hotspots.is_hot(region, with_bodies=bool(recipe.equalities)):
             if not hotspots.is_negligible(region):
                 self._reasons.add(StopReason.NO_GAIN)
+            return region
+        if self._is_frugal and not recipe.equalities and is_mostly_dense(region, model):
+            self._reasons.add(StopReason.NO_GAIN)
             return region
         fast_math = self._saturations.fast_math
         patience = Patience(model, fast_math, bool(recipe.equalities)) if hotspots else None

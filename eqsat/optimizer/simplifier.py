@@ -42,7 +42,8 @@ class _Shape(NamedTuple):
 class Simplifier:
     def __init__(self, rules: Iterable[Rule], answers: Answers) -> None:
         self.applied = Counter[str]()
-        self._rules = sorted((r for r in rules if not r._concluded), key=lambda rule: rule.name)
+        candidates = (rule for rule in rules if rule._may_simplify and not rule._concluded)
+        self._rules = sorted(candidates, key=lambda rule: rule.name)
         self._answers = answers
         self._arities: dict[str, set[int]] = {"constant": {0}}
         self._by_root: dict[tuple[str, int], list[tuple[Rule, Rewrite]]] = {}
