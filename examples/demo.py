@@ -34,7 +34,7 @@ def show(formula: Callable[..., Any], *shapes: tuple[int, ...]) -> None:
     written = eqsat.trace(formula, *arguments)
     optimized = eqsat.optimize(written, fast_math=True, cost="cpu").module
     # After the main function come the definitions of its solves and factorizations.
-    main_function = str(optimized).partition("  func.func private")[0].removesuffix("}\n")
+    main_function = "".join(str(optimized).partition("\n  }\n")[:2])
     print(f"{inspect.getsource(formula)}\nbecomes\n{main_function.removeprefix('module {')}")
 
     contenders: dict[str, Callable[..., Any]] = {

@@ -137,7 +137,7 @@ class Optimizer:
         if self._is_selective and not self._is_late():
             report_progress("simplifying", 0.0)
             start = simplify(self._with_simplifying_rules(start))
-            self._hotspots = Hotspots(start, self._model)
+            self._hotspots = Hotspots(start, self._model, self._saturations.fast_math)
         result = simplify(self._optimized_region(start, given))
         report_progress("checking the result", 0.0)
         verify(result)

@@ -33,10 +33,11 @@ class Hotspots:
 
     Ops are weighed by kind, which is their name, attributes and operand types. So one of seventy
     equal layers weighs as much as all seventy, which its e-graph serves. An e-graph that gains
-    nothing doubles the share that the next must have, and discounts its own kinds.
+    nothing raises the share that the next must have, and discounts its own kinds.
     """
 
-    def __init__(self, body: Region, model: CostModel) -> None:
+    def __init__(self, body: Region, model: CostModel, fast_math: bool) -> None:
+        self._raise = 2 if fast_math else 4  # exact rules seldom find much where they found nothing
         self._weights: defaultdict[Hashable, float] = defaultdict(float)
         runs, regions = {body: 1.0}, [body]
         while regions:
@@ -69,7 +70,7 @@ class Hotspots:
         if cost_after < (1 - _NOTABLE_GAIN) * cost_before:
             self._bar = self._lowest
             return
-        self._bar = min(2 * self._bar, _HIGHEST_BAR)
+        self._bar = min(self._raise * self._bar, _HIGHEST_BAR)
         for kind in dict.fromkeys(_kinds(region)):
             self._weights[kind] /= 4
 
