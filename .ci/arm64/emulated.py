@@ -24,7 +24,7 @@ def serve(connection):
         number, binary, arguments = request
         try:
             if binary:
-                programs[number] = Executable(binary)
+                programs[number] = Executable(*binary)
             connection.send((programs[number]._run(arguments), programs[number]._counters))
         except Exception as error:
             connection.send(error)
@@ -68,12 +68,13 @@ def pytest_configure(config):
     emulator, numbers = Emulator(), itertools.count()
     assert not emulator.target.is_x86, "ARM64_PYTHON is not an ARM64 Python"
 
-    def load(self, binary):
-        self._parameters, self._results = binary.parameters, binary.results
-        self._timed, self._emulated = binary.timed, (next(numbers), binary)
+    def load(self, binary, checks_bounds=False, foreign=None):
+        self._parameters, self._donors = binary.parameters, binary.donors
+        self._results = binary.results[:-1] if checks_bounds else binary.results
+        self._timed, self._emulated = binary.timed, (next(numbers), (binary, checks_bounds))
 
-    def run(self, arguments, given=()):
-        results, self._counters = emulator.run(*self._emulated, arguments)
+    def run(self, arguments, given=(), converted=tuple):
+        results, self._counters = emulator.run(*self._emulated, converted(arguments))
         for output, result in zip(given, results, strict=False):
             if output is not None:
                 output[...] = result
