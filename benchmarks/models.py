@@ -5,6 +5,7 @@ torch: `torch.compile` with default options, beside eager PyTorch and Inductor w
 """
 
 import argparse
+import copy
 import os
 import sys
 import tempfile
@@ -117,7 +118,9 @@ def torch_contenders(module: Any, inputs: tuple[Any, ...]) -> tuple[list[Call], 
     start, ours = time.perf_counter(), torch.compile(module, backend="eqsat")
     ours(*inputs)
     seconds = time.perf_counter() - start
-    inductor = torch._inductor.config.patch(freezing=True)(partial(torch.compile(module), *inputs))
+    # Inductor would take views of the weights, which eqsat then could not watch.
+    frozen = partial(torch.compile(copy.deepcopy(module)), *inputs)
+    inductor = torch._inductor.config.patch(freezing=True)(frozen)
     without_rules = torch.compile(module, backend="eqsat", options={"rules": []})
     calls = [partial(each, *inputs) for each in (module, without_rules, ours)]
     return [calls[0], inductor, *calls[1:]], seconds
@@ -126,7 +129,7 @@ def torch_contenders(module: Any, inputs: tuple[Any, ...]) -> tuple[list[Call], 
 def speedups(name: str, calls: list[Call], seconds: float) -> list[float]:
     """Those of the last two calls over the faster of the first two."""
     results = [call() for call in calls]
-    want, _, *ours = (np.array(x[0] if isinstance(x, tuple | list) else x) for x in results)
+    want, _, *ours = (np.asarray(x[0] if isinstance(x, tuple | list) else x) for x in results)
     tolerance = 0.1 if "int8" in name else 1e-3  # quantized activations amplify rounding
     for got in ours:
         np.testing.assert_allclose(got, want, 0, tolerance * np.abs(want).max())

@@ -16,9 +16,9 @@ from eqsat.ir.types import Array, TensorType
 
 ALIGNMENT = 64
 _FEWEST_ALIGNED_BYTES = 1 << 17  # below that, JAX's copy costs less than aligning
-_MOST_RECYCLED_BYTES = 1 << 20  # by one program; larger results share the pool of the process
-_MOST_IDLE_BYTES = 1 << 28
-_IDLE: dict[int, Array] = {}  # the pool, oldest first
+_MOST_RECYCLED_BYTES = 1 << 20  # by one program, which is quicker than the pool of the process
+_FEWEST_POOLED_BYTES, _MOST_IDLE_BYTES = 1 << 18, 1 << 28
+_IDLE: dict[int, list[Array]] = {}  # the pool, by size
 
 
 @cache
@@ -35,11 +35,11 @@ def aligned_bytes(size: int) -> Array:
 def allocator(type: TensorType, is_handed_over: bool) -> Callable[[], Array]:
     """Makes a program's results. JAX takes an aligned one over without a copy."""
     shape, dtype, size = type.shape, type.dtype.numpy, type.bytes
-    if size > _MOST_RECYCLED_BYTES:
-        return lambda: np.ndarray(shape, dtype, _pooled(size))
-    if not is_handed_over or size < _FEWEST_ALIGNED_BYTES:
+    if is_handed_over and _FEWEST_ALIGNED_BYTES <= size <= _MOST_RECYCLED_BYTES:
+        return _Recycler(type).array
+    if size < _FEWEST_POOLED_BYTES:
         return partial(np.empty, shape, dtype)
-    return _Recycler(type).array
+    return lambda: np.ndarray(shape, dtype, _pooled(size))
 
 
 def _pooled(size: int) -> Any:
@@ -50,20 +50,24 @@ def _pooled(size: int) -> Any:
     if size > _MOST_IDLE_BYTES:
         return aligned_bytes(size)
     size += -size % (1 << size.bit_length() - 4)
-    fitting = (key for key, each in reversed(_IDLE.copy().items()) if len(each) == size)
-    taken = (_IDLE.pop(key, None) for key in fitting)  # another thread may be faster
-    memory = next((each for each in taken if each is not None), None)
-    memory = aligned_bytes(size) if memory is None else memory
+    try:
+        memory = _IDLE[size].pop()
+    except LookupError:
+        memory = aligned_bytes(size)
     lease = (ctypes.c_char * size).from_buffer(memory.data)  # what every view keeps alive
     weakref.finalize(lease, _give_back, memory).atexit = False
     return lease
 
 
 def _give_back(memory: Array) -> None:
-    _IDLE[id(memory)], total = memory, 0
-    for key, each in reversed(_IDLE.copy().items()):
-        if (total := total + len(each)) > _MOST_IDLE_BYTES:
-            _IDLE.pop(key, None)
+    """It takes no lock, since the garbage collector may call it anywhere."""
+    size = len(memory)
+    alike = _IDLE.setdefault(size, [])
+    if size + sum(each * len(kept) for each, kept in _IDLE.copy().items()) > _MOST_IDLE_BYTES:
+        _IDLE.clear()
+        _IDLE[size] = alike
+    if size * (len(alike) + 1) <= _MOST_IDLE_BYTES:
+        alike.append(memory)
 
 
 class _Recycler:

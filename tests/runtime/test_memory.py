@@ -22,4 +22,4 @@ def test_idle_memory_is_bounded(monkeypatch):
     monkeypatch.setattr(memory, "_MOST_IDLE_BYTES", 5 << 20)
     arrays = [memory.allocator(tensor(512, 1024), False)() for _ in range(6)]
     arrays.clear()
-    assert sum(map(len, memory._IDLE.values())) == 4 << 20
+    assert sum(size * len(kept) for size, kept in memory._IDLE.items()) == 4 << 20

@@ -8,6 +8,7 @@ from typing import Any
 from eqsat.codegen.lowering.narrow_integers import narrowed_operands, with_even_depth
 from eqsat.codegen.lowering.weights import folded, unwidened
 from eqsat.codegen.machine import GEMM_INTEGERS
+from eqsat.ir.axes import other_axes, pick
 from eqsat.ir.building.tensor import Tensor, region_of
 from eqsat.ir.dot_algorithm import TF32, DotAlgorithm
 from eqsat.ir.graph import Attrs, Region
@@ -90,11 +91,25 @@ def _integer_dot(lhs: Tensor, rhs: Tensor, attrs: dict[str, Any]) -> Tensor | No
     return lhs.op("dot", rhs, dtype=DType.i32, **attrs | axes)
 
 
+def _on_untransposed(lhs: Tensor, rhs: Tensor, attrs: dict[str, Any]) -> Tensor | None:
+    """x @ wᵀ as a dot of w itself, since a few rows choose their kernel by how w lies in memory."""
+    if (view := rhs.builder.nodes[rhs.value]).op != "transpose":
+        return None
+    order = view.attrs["permutation"]
+    free = pick(order, other_axes(len(order), attrs["batch"][1] + attrs["contract"][1]))
+    if list(free) != sorted(free):
+        return None
+    moved = {role: (attrs[role][0], pick(order, attrs[role][1])) for role in ("batch", "contract")}
+    return lhs.op("dot", Tensor(rhs.builder, view.operands[0]), **attrs | moved)
+
+
 def dot(lhs: Tensor, rhs: Tensor, dtype: DType | None, **attrs: Any) -> Tensor | None:
     """An f16 or bf16 dot as one that accumulates in f32, and an algorithm as dots of parts."""
     if attrs["algorithm"] and (algorithm := DotAlgorithm.parse(attrs["algorithm"])):
         total = _dot_in_parts(lhs, rhs, algorithm, batch=attrs["batch"], contract=attrs["contract"])
         return total.convert(dtype or lhs.dtype)
+    if untransposed := _on_untransposed(lhs, rhs, {**attrs, "dtype": dtype}):
+        return untransposed
     if (result := dtype or lhs.dtype) is DType.i32:
         return _integer_dot(lhs, rhs, attrs)
     if not result.is_half:

@@ -57,6 +57,15 @@ class Crossing:
         return np.ndarray(stored.shape, stored.dtype.numpy, memory)
 
 
+def holds(x: Any, array: Array) -> bool:
+    """Whether the tensor is dense and has just these bits. That is quicker than a digest."""
+    if not x.is_contiguous() or x.is_neg() or x._is_zerotensor() or x.nbytes != array.nbytes:
+        return False
+    memory: Any = (ctypes.c_byte * x.nbytes).from_address(x.const_data_ptr())
+    words = f"u{array.itemsize}"
+    return np.array_equal(np.frombuffer(memory, words), array.reshape(-1).view(words))
+
+
 def literal_of(x: Any, type: TensorType, digest: bytes | None = None) -> Literal:
     """A copy of the tensor's present value."""
     crossing = Crossing(Layout(type, (0,) * type.rank))

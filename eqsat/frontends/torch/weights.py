@@ -10,21 +10,21 @@ A small one that cannot be sealed is compared with a copy on each call.
 from __future__ import annotations
 
 import ctypes
-from collections.abc import Iterable, Mapping
-from dataclasses import dataclass
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
-from weakref import WeakKeyDictionary
+from weakref import WeakKeyDictionary, ref
 
 import torch
 
 from eqsat.frontends.torch.plan import LOG
-from eqsat.frontends.torch.tensors import literal_of
+from eqsat.frontends.torch.tensors import holds, literal_of
 from eqsat.ir.literal import Literal
-from eqsat.ir.types import TensorType
+from eqsat.ir.types import Array, TensorType
 
 _MOST_CHANGES = 1  # such as loading a checkpoint; weights that change more often are arguments
-_MOST_FALSE_ALARMS = 16  # each costs a digest of the weights whose seal was broken
+_MOST_FALSE_ALARMS = 16  # each costs a pass over the weights whose seal was broken
 _MOST_COMPARED_BYTES = 1 << 14
 _SOLE_OWNERS = 2  # of a storage: its tensor, and the Python object through which we ask
 
@@ -38,6 +38,7 @@ class _Frozen:
     view: tuple[Any, ...]
     type: TensorType
     digest: bytes
+    copy: Callable[[], Array | None]  # a weak reference to the constant's elements
 
     def is_intact(self, x: Any) -> bool:
         now = _bytes_of(x) if isinstance(self.witness, bytes) else _seal_on(x)
@@ -63,7 +64,7 @@ class Weights:
             LOG.info("eqsat takes weight %s as an argument: something shares its memory", node)
             return None
         literal = literal_of(x, type)
-        self._frozen[node] = _Frozen(witness, _view(x), type, literal.digest)
+        self._frozen[node] = _Frozen(witness, _view(x), type, literal.digest, ref(literal.data))
         return literal
 
     def have_changed(self, inputs: Mapping[Any, Any]) -> bool:
@@ -85,6 +86,10 @@ class Weights:
     def _is_unchanged(self, node: Any, x: Any) -> bool:
         """Seals the weight again, since a pointer to write through may have been only read."""
         old = self._frozen.pop(node)
+        if (copy := old.copy()) is not None and _view(x) == old.view and holds(x, copy):
+            seal = _sealed(x) or _bytes_of(x)
+            self._frozen[node] = replace(old, witness=seal)
+            return seal is not None
         now = self.constant(node, x, old.type) if x.shape == old.type.shape else None
         return now is not None and now.digest == old.digest
 
