@@ -12,6 +12,7 @@ from __future__ import annotations
 from collections import Counter
 
 from eqsat.codegen.cost.op_times import compute_time
+from eqsat.codegen.schedule.chains import has_unchained_matrix
 from eqsat.codegen.schedule.fusion import gemm_shape
 from eqsat.extract.models.base import CostModel
 from eqsat.ir.graph import Node, Region
@@ -26,6 +27,8 @@ _PICKING = ("slice", "dynamic_slice", "gather")
 def is_mostly_dense(region: Region, model: CostModel) -> bool:
     """Only for native code, whose kernels read any layout. Other models want the text tidied."""
     if model.name not in ("cpu", "measured"):
+        return False
+    if has_unchained_matrix(region):  # rules may bring attention into the form that saves memory
         return False
     time = _dense_time(region)
     return time > 0 and time >= _MOST * model.program_cost(region)

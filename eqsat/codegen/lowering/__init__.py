@@ -10,7 +10,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import partial
 
-from eqsat.codegen.lowering import fourier, matrices, parallel_forms, special_cases, windows
+from eqsat.codegen.lowering import dots, fourier, matrices, parallel_forms, special_cases, windows
 from eqsat.codegen.lowering.channels_last import with_channels_last
 from eqsat.codegen.lowering.complex_to_real import without_complex
 from eqsat.codegen.lowering.convolution import convolution
@@ -30,7 +30,7 @@ Decomposition = Callable[..., Tensor | Sequence[Tensor] | None]
 _DECOMPOSITIONS: dict[str, Decomposition] = {
     "barrier": lambda *operands: operands,
     "convolution": convolution,
-    "dot": special_cases.dot,
+    "dot": dots.dot,
     "dynamic_update_slice": parallel_forms.dynamic_update_slice,
     "fft": fourier.fft,
     "random_bits": random_bits,

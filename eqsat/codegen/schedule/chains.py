@@ -30,6 +30,18 @@ def chained_products(region: Region) -> set[int]:
     return {dot for reader, makers in _chains(region).items() for dot in (reader, *makers)}
 
 
+def has_unchained_matrix(region: Region) -> bool:
+    """Whether a dot makes a wide matrix that would be stored whole."""
+    dots = ((value, node) for value, node in enumerate(region.nodes) if node.op == "dot")
+    wide = set()
+    for value, node in dots:
+        if shape := gemm_shape(node, region.operand_types(node)):
+            _, m, n, k = shape.sizes
+            if m >= CHAIN_ROWS and _is_wide(m, n, k, node.tensor.dtype):
+                wide.add(value)
+    return bool(wide) and not wide <= chained_products(region)
+
+
 def with_chains_together(region: Region) -> Region:
     """`region` with nothing between the ops of a chain, so that they make one band.
 

@@ -31,6 +31,10 @@ def of_itself(q, k, v):
     return softmax(q @ q.mT / 8) @ q
 
 
+def on_the_right(q, k, v):
+    return np.einsum("hkd,hqk->hdq", v, softmax(q @ k.mT))
+
+
 def normalized_by_columns(q, k, v):
     return softmax((q @ k.mT).mT).mT @ v
 
@@ -48,6 +52,7 @@ def arguments(heads, queries, keys, width=16):
         (attention, (2, 3), 257, 700, 3),
         (causal, (2,), 384, 384, 2),
         (with_weights, (2,), 290, 521, 2),
+        (on_the_right, (2,), 300, 500, 2),
         (of_itself, (2,), 433, 433, 2),
         (normalized_by_columns, (2,), 400, 400, 2),
     ],
@@ -59,6 +64,15 @@ def test_blocks_of_rows_give_the_whole_result(function, heads, queries, keys, th
         *([x] if type(x) is np.ndarray else x for x in (got, want)), strict=True
     ):
         np.testing.assert_allclose(ours, theirs, atol=2e-5)
+
+
+def test_weights_on_the_right_among_dense_layers():
+    def layer(q, k, v, w):
+        return np.tanh(on_the_right(q, k, v).reshape(512, -1).T @ w)
+
+    xs = *arguments((2,), 4096, 4096, 256), np.ones((512, 8192), np.float32)
+    module = eqsat.optimize(eqsat.trace(layer, *xs), cost="cpu").module
+    assert generate(module.entry.body, host_target(), 2).arena_bytes < 5 * xs[0].nbytes
 
 
 @pytest.mark.parametrize("fast_math", [False, True])
