@@ -257,6 +257,9 @@ def jit(
     _expect_flags(check_bounds=check_bounds)
     if check_bounds and backend == "xla":
         raise Error("check_bounds needs backend='native'; for XLA, see jax.experimental.checkify")
+    if cost is None:
+        cost = "cpu" if backend == "native" else "portable"
+    options = _options(rules, cost, extractor, fast_math, limits, cache, assume)
     if importlib.util.find_spec("jax") is None:
         raise Error("eqsat.jit needs JAX: pip install 'eqsat[jax]'; for NumPy, see eqsat.trace")
     from eqsat.compiled.stages import built, optimized
@@ -264,10 +267,6 @@ def jit(
     from eqsat.frontends.jax.native import Native
     from eqsat.frontends.jax.xla import Xla
     from eqsat.runtime.executable import Executable
-
-    if cost is None:
-        cost = "cpu" if backend == "native" else "portable"
-    options = _options(rules, cost, extractor, fast_math, limits, cache, assume)
 
     def native(module: Module, stated: Stated, array_type: type) -> Executable:
         """Unlike a program, an executable holds no weight twice."""

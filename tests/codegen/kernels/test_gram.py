@@ -9,12 +9,13 @@ import eqsat
 from eqsat.codegen.kernels.gemm import epilogue
 
 # A function, the shapes of its arguments, and whether it is a Gram matrix.
+# In f32 with AVX-512, mirroring starts at an order of 576.
 CASES = {
     "rows": (lambda x: x @ x.T, [(301, 40)], True),
-    "columns": (lambda x: x.T @ x, [(700, 293)], True),
+    "columns": (lambda x: x.T @ x, [(700, 581)], True),
     "two_blocks_of_rows": (lambda x: x @ x.T, [(620, 33)], True),
     "batch": (lambda x: x @ x.mT, [(2, 290, 35)], True),
-    "view": (lambda x: x[1:, ::2] @ x[1:, ::2].T, [(300, 80)], True),
+    "view": (lambda x: x[1:, ::2] @ x[1:, ::2].T, [(590, 80)], True),
     "uneven_epilogue": (lambda x, c, v: (x @ x.T + c) * v, [(295, 64), (295, 295), (295,)], True),
     "other_rows": (lambda x: x[1:] @ x[:-1].T, [(301, 40)], False),
     "square": (lambda x: x @ x, [(290, 290)], False),

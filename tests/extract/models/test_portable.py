@@ -39,7 +39,8 @@ def test_a_batch_that_does_not_lead_is_copied():
 
         return surcharge(body, CUBE, CUBE)
 
-    assert batched(1) > 10 * batched(0) > 0
+    # Both pay for a library call on each matrix.
+    assert batched(1) > 2 * batched(0) > 0
 
 
 def test_a_transpose_that_moves_the_minor_axis_is_copied():

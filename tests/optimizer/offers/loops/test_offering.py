@@ -11,11 +11,11 @@ N, D = 48, 64
 X, W = (N, D), (D, D)
 
 
-def optimized(function, *shapes, dtype=np.float64, rules=BUILTINS, fast_math=False):
+def optimized(function, *shapes, dtype=np.float64, rules=BUILTINS, fast_math=False, **options):
     rng = np.random.default_rng(0)
     arguments = [(rng.standard_normal(shape) / 8).astype(dtype) for shape in shapes]
     module = eqsat.trace(function, *arguments)
-    result = eqsat.optimize(module, rules, fast_math=fast_math)
+    result = eqsat.optimize(module, rules, fast_math=fast_math, **options)
     got, want = (eqsat.interpret(each, *arguments) for each in (result.module, module))
     np.testing.assert_allclose(got, want, rtol=1e-8, atol=1e-10)
     return result
@@ -97,7 +97,8 @@ def test_a_counter_has_a_closed_form_that_wraps_around():
     ],
 )
 def test_a_sum_of_outer_products_is_a_dot_under_fast_math(function):
-    result = optimized(function, X, fast_math=True).module
+    # The builtins alone may leave a transpose, for which `portable` charges more than they save.
+    result = optimized(function, X, fast_math=True, cost="cpu").module
     assert ops(result).count("dot") == 1
     assert max(node.tensor.size for node in result.entry.body.nodes) == D * D
     assert optimized(function, X).report.applied == {}
