@@ -92,7 +92,7 @@ def _dot(
 
 def _dot_in_parts(lhs: Array, rhs: Array, algorithm: DotAlgorithm, **axes: Any) -> Array:
     def parts(x: Array, format: DType | None) -> Iterator[Array]:
-        x = widened(x)
+        x = widened(x) if DType.of(x).is_float else convert(x, DType.f64)
         for _ in range(algorithm.parts):
             part = convert(x, format) if format else reduce_precision(convert(x, DType.f32), **TF32)
             yield part

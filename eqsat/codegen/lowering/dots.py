@@ -32,7 +32,7 @@ def _dot_in_parts(lhs: Tensor, rhs: Tensor, algorithm: DotAlgorithm, **axes: Any
     wide = algorithm.accumulation.accumulator
 
     def parts(x: Tensor, format: DType | None) -> Iterator[Tensor]:
-        x = x.widened()
+        x = x.widened() if x.dtype.is_float else x.convert(DType.f64)
         for _ in range(algorithm.parts):
             part = x.convert(format or DType.f32)
             part = part if format else part.op("reduce_precision", **TF32)

@@ -51,6 +51,15 @@ def test_operands_are_rounded_as_the_algorithm_says(algorithm, want):
         np.testing.assert_allclose(got, want, 1.2e-7)
 
 
+@pytest.mark.parametrize("dtype", ["i32", "i64"])
+@pytest.mark.parametrize(("products", "corner"), [(1, 256 * 256 + 6), (4, 257 * 257 + 6)])
+def test_integers_are_rounded_too(dtype, products, corner):
+    module = eqsat.parse(str(program("bf16", products=products)).replace("xf32", f"x{dtype}"))
+    x = np.array([[257, 2], [3, 0]], f"int{dtype[1:]}")
+    for got in (eqsat.interpret(module, x), eqsat.compile(module)(x)):
+        assert (got.dtype, got[0, 0], got[1, 1]) == (x.dtype, corner, 6)
+
+
 def test_an_infinity_survives_the_split_into_parts():
     module, x = program("bf16", products=3), np.float32([[np.inf, 1], [1, 1]])
     for got in (eqsat.interpret(module, x), eqsat.compile(module)(x)):

@@ -10,7 +10,7 @@ from lark import Token
 from eqsat.errors import Error
 from eqsat.ir.dot_algorithm import DotAlgorithm
 from eqsat.ir.ops.contraction import PRECISIONS
-from eqsat.ir.types import Ints
+from eqsat.ir.types import Ints, Kind
 from eqsat.mlir.read.op_context import NotModelled, OpContext, Reader
 from eqsat.mlir.syntax import attributes as read
 from eqsat.mlir.syntax import fields
@@ -58,7 +58,8 @@ def _dot_general(site: OpContext) -> int:
             raise read.wrong(algorithm, "an algorithm")
         algorithm = f"<{' '.join(algorithm[algorithm.index('<') + 1 : -1].split())}>"
         dtypes = [site.dtype, *(type.dtype for type in site.operand_types(2))]
-        if not DotAlgorithm.parse(algorithm) or not all(dtype.is_float for dtype in dtypes):
+        is_real = all(dtype.kind in Kind.INTEGER | Kind.FLOAT for dtype in dtypes)
+        if not (DotAlgorithm.parse(algorithm) and is_real):
             raise NotModelled("eqsat does not follow this algorithm")
     return site.add("dot", batch=batch, contract=contract, algorithm=algorithm, **_arithmetic(site))
 
