@@ -70,3 +70,23 @@ def test_a_costly_op_comes_before_a_broadcast_and_after_a_slice(traced):
     nodes = traced(program, X, (70,), fast_math=False).module.entry.body.nodes
     shapes = {node.op: node.type.shape for node in nodes}
     assert (shapes["log1p"], shapes["exp"]) == ((10, 70), (70,))
+
+
+def grouped_queries(queries, keys):
+    """Each head of the keys is repeated for its group of the queries' heads."""
+    (heads, _, _), (shared, *matrix) = queries.shape, keys.shape
+    repeated = keys.broadcast((shared, heads // shared, *matrix), [0, 2, 3]).reshape(heads, *matrix)
+    return queries.op("dot", repeated, batch=((0,), (0,)), contract=((2,), (2,)))
+
+
+def test_heads_that_a_group_of_queries_shares_are_not_repeated(traced):
+    result = traced(grouped_queries, (8, 16, 64), (2, 1024, 64), fast_math=False)
+    assert "broadcast" not in ops(result.module)
+
+
+def test_an_empty_repeated_operand_may_have_any_number_of_groups(traced):
+    def program(x, y):
+        repeated = y.broadcast((3, 4, 2, 0), []).reshape(1, 2, 0)
+        return x.op("dot", repeated, batch=((0,), (0,)), contract=((1,), (1,)))
+
+    assert traced(program, (1, 2, 1), ()).module.entry.body.nodes[-1].type.shape == (1, 1, 0)
