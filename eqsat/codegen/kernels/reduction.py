@@ -35,12 +35,14 @@ from eqsat.codegen.nests.transposition import row_points, tiled_reduction
 from eqsat.ir.axes import pick
 from eqsat.ir.graph import Node
 from eqsat.ir.ops.contraction import identity_of
+from eqsat.ir.types import DType
 from eqsat.runtime.target import Target
 
 _UNROLL = 8  # independent accumulators, to hide the latency of an add
 _SHORTEST_SUM = 8  # terms for each lane, below which adding up the lanes takes longer
 _LONGEST_RUNNING_SUM = 256
 _MOST_UNROLLED_STEPS = 32
+_WIDE_FLOATS = (DType.f32, DType.f64)
 
 
 def emit_reduction(job: Job, anchor: Node) -> Launch:
@@ -71,7 +73,8 @@ def emit_reduction(job: Job, anchor: Node) -> Launch:
     columns = [index.stride(axis) for axis in kept[-1:] for index in term.indices]
     is_narrow = anchor.op == "dot" and set(columns) == {0, 1}  # even two columns make a vector
     tiled = [] if is_narrow else tiled_reduction(kept, reduced, formula, target)
-    loops = tiled or vectorize(kept + reduced, formula, [], target, _unroll_factor(formula))
+    unroll = _unroll_factor(anchor, formula, target)
+    loops = tiled or vectorize(kept + reduced, formula, [], target, unroll)
     loops, jam = jammed(loops, len(kept), term, target) if anchor.op == "dot" else (loops, None)
     outer, inner = loops[: len(kept)], loops[len(kept) :]
     inner = inner if jam else _shortened(inner, term, target)
@@ -90,15 +93,17 @@ def emit_reduction(job: Job, anchor: Node) -> Launch:
         else:
             finished = iter([(point, start if is_empty else accumulator.totals([point])[0])])
         for here, total in finished:
-            total = total if is_empty else accumulator.combine(start, total)
+            total = total if is_empty else accumulator.with_init(start, total)
             frame.store(frame.outputs[0], output, here, *frame.evaluate(epilogue, here, total))
     return frame.launch(anchor.op, partition.pieces * job.blocks)
 
 
-def _unroll_factor(term: Formula) -> int:
-    """A term with an exponential needs the registers itself, and hides the latency of the add."""
+def _unroll_factor(anchor: Node, term: Formula, target: Target) -> int:
+    """An exponential or an IEEE extremum needs registers itself, and hides the step's latency."""
     ops = {step.op for step in term.steps if isinstance(step, Compute)}
-    return _UNROLL if ops.isdisjoint(EXPONENTIALS) else _UNROLL // 2
+    is_extremum = anchor.attrs.get("combiner") in ("maximum", "minimum")
+    would_spill = is_extremum and anchor.tensor.dtype.is_float and target.vector_registers <= 16
+    return _UNROLL if ops.isdisjoint(EXPONENTIALS) and not would_spill else _UNROLL // 2
 
 
 def _length(loops: Sequence[Loop]) -> int:
@@ -136,6 +141,10 @@ class _Accumulator:
         self.frame = frame
         self.term = term
         self.loops = loops
+        self._join = LOWERINGS[combiner]
+        # On x86 an IEEE minimum takes three instructions and a maximum five: max x = -min(-x).
+        self._negates = combiner == "maximum" and dtype in _WIDE_FLOATS and frame.target.is_x86
+        combiner = "minimum" if self._negates else combiner
         self.combine = LOWERINGS[combiner]
         self.identity = identity_of(combiner, dtype).data.item()
         self.start = constant(frame, dtype, self.identity)
@@ -144,8 +153,11 @@ class _Accumulator:
         is_long = dtype.is_float and combiner == "add" and length > _LONGEST_RUNNING_SUM
         self.blocks = Partition(loops, math.isqrt(length) if is_long else 1)
 
+    def with_init(self, init: Value, total: Value) -> Value:
+        return self._join(init, -total if self._negates else total)
+
     def totals(self, results: Sequence[Point]) -> list[Value]:
-        """The results at several points, which share the loops."""
+        """The totals at several points, which share the loops. `with_init` finishes each."""
         kept = results[0].lanes
         lanes = max([kept, *(loop.width for loop in self.loops if not loop.makes_rows)])
         if len(results) > 1 and kept > 1:  # LLVM splits a vector of an odd length
@@ -191,4 +203,4 @@ class _Accumulator:
     def _step(self, total: Value, factors: Sequence[Value]) -> Value:
         if len(factors) == 2:
             return factors[0].multiply_add(factors[1], total)
-        return self.combine(total, factors[0])
+        return self.combine(total, -factors[0] if self._negates else factors[0])

@@ -92,6 +92,27 @@ def test_an_infinity_stays_in_its_own_row_of_a_product():
     assert_native_agrees(module, [x, w, bias])
 
 
+@pytest.mark.parametrize("dtype", ["f32", "f64"])
+@pytest.mark.parametrize("size", [3, 37, 150])
+@pytest.mark.parametrize("axis", [0, 1])
+def test_one_element_anywhere_decides_a_maximum(axis, size, dtype):
+    def body(b, x, init):
+        return b.add("reduce", x, init, axes=(axis,), combiner="maximum")
+
+    module = build(body, tensor(size, size, dtype=dtype), tensor(dtype=dtype))
+    program, real = eqsat.compile(module, optimize=False), DType[dtype].numpy
+    cases = [(-0.0, 0.0), (-1.0, -0.0), (-math.inf, -2.0), (math.inf, math.nan), (1.0, -math.nan)]
+    for others, largest in cases:
+        x = np.where(np.eye(size), largest, others).astype(real)
+        only_others = np.full_like(x, others)
+        for got in (
+            program(x, np.array(-math.inf, real)),
+            program(only_others, np.array(largest, real)),
+        ):
+            np.testing.assert_array_equal(got, np.full(size, largest))
+            assert math.isnan(largest) or (np.signbit(got) == np.signbit(largest)).all()
+
+
 @pytest.mark.parametrize("shape", [(), (0,), (5,), (1000,), (3, 40, 70)])
 def test_a_sum_of_negative_zeros_keeps_its_sign(shape):
     module = build(lambda b, x: reduce(b, x, range(len(shape)), init=-0.0), tensor(*shape))
