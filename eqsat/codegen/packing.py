@@ -14,10 +14,12 @@ from typing import Any, NamedTuple, cast
 
 import numpy as np
 
-from eqsat.codegen.kernels.gemm.operands import terms_in_word
+from eqsat.codegen.kernels.gemm.operands import terms_in_word, with_small_weights
 from eqsat.codegen.kernels.gemm.tile import tile_columns
+from eqsat.codegen.lowering.narrow_integers import constant_range
 from eqsat.codegen.lowering.weights import viewed, with_views
 from eqsat.codegen.machine import GEMM_SKINNY_ROW_BYTES, GEMV_ROWS, GEMV_STREAMED_BYTES
+from eqsat.codegen.math.integer_words import LARGEST_SMALL_WEIGHT
 from eqsat.codegen.nests.loops import ceil_div
 from eqsat.codegen.schedule.chains import chained_products
 from eqsat.codegen.schedule.fusion import gemm_shape
@@ -51,6 +53,7 @@ class _Weights(NamedTuple):
     shape: DotShape
     width: int
     terms: int  # of the sum that lie side by side
+    are_small: bool  # enough for the target's saturating dot of bytes
 
     @property
     def panels(self) -> Ints:
@@ -146,7 +149,9 @@ def _weights(region: Region, dot: Node, target: Target) -> _Weights | None:
         source, views = view.operands[0], [view, *views]
     taken = dot.attrs["batch"][1] + dot.attrs["contract"][1]
     order = taken + other_axes(len(taken + shape.columns), taken)
-    (_, m, n, k), terms = shape.sizes, terms_in_word(region, dot, shape, target)
+    are_small = target.has_saturating_dot_of_bytes and _is_small_constant(view)
+    terms = terms_in_word(region, with_small_weights(dot) if are_small else dot, shape, target)
+    _, m, n, k = shape.sizes
     width = tile_columns(target, dot.tensor.dtype, m, n)
     row_bytes = n * terms * view.tensor.dtype.bytes
     if m <= GEMV_ROWS and row_bytes * k // terms >= GEMV_STREAMED_BYTES:
@@ -157,7 +162,13 @@ def _weights(region: Region, dot: Node, target: Target) -> _Weights | None:
             return None
         else:
             width = n
-    return _Weights(source, tuple(views), order, shape, width, terms)
+    return _Weights(source, tuple(views), order, shape, width, terms, are_small)
+
+
+def _is_small_constant(node: Node) -> bool:
+    if node.op != "constant" or node.tensor.dtype is not DType.i8:
+        return False
+    return max(map(abs, constant_range(node.attrs["value"]))) <= LARGEST_SMALL_WEIGHT
 
 
 def with_packed_weights(
@@ -188,9 +199,14 @@ def with_packed_weights(
                 panels = weights._replace(views=()).pack(operands[1])
                 panels = panels.op("alias", shape=panels.shape, dtype=panels.dtype)
             lhs = _in_pairs(operands[0]) if weights.terms == 2 else operands[0]
-            if panels is not None:
-                return weights.multiply(lhs, panels, node).value
-            return lhs.op("dot", operands[1], **node.attrs).value
+            if panels is None:
+                product = lhs.op("dot", operands[1], **node.attrs).value
+            else:
+                product = weights.multiply(lhs, panels, node).value
+            if not weights.are_small:
+                return product
+            marked = with_small_weights(builder.nodes[product])
+            return builder.copy(marked, marked.operands)
         if node.op == "while":
             node = _with_invariants_packed(node, operands, target, packer)
         elif node.op in ("if", "case"):

@@ -37,6 +37,12 @@ class Target:
         x86 = "+avx512vnni" if self.vector_bytes == 64 else "+avxvnni"
         return (x86 if self.is_x86 else "+dotprod") in self.features.split(",")
 
+    @property
+    def has_saturating_dot_of_bytes(self) -> bool:
+        """AVX2's `vpmaddubsw`, where nothing better exists. It adds pairs of products in i16."""
+        is_avx2 = self.vector_bytes == 32 and "+avx2" in self.features.split(",")
+        return is_avx2 and not self.has_dot_of_bytes
+
     def masks_loads(self, dtype: DType) -> bool:
         return ("+avx" if dtype.bytes >= 4 else "+avx512bw") in self.features.split(",")
 

@@ -102,7 +102,7 @@ def _derived_range(x: Tensor, depth: int) -> tuple[int, int] | None:
     node = x.builder.nodes[x.value]
     operands = x.siblings(node.operands)
     if x.literal:
-        return _constant_range(x.literal) if x.dtype.bits > 8 or x.literal.is_splat else None
+        return constant_range(x.literal) if x.dtype.bits > 8 or x.literal.is_splat else None
     if not depth:
         return None
     if node.op == "convert":
@@ -118,7 +118,7 @@ def _derived_range(x: Tensor, depth: int) -> tuple[int, int] | None:
     return None
 
 
-def _constant_range(literal: Literal) -> tuple[int, int]:
+def constant_range(literal: Literal) -> tuple[int, int]:
     key = literal.digest + literal.type.dtype.name.encode()
     if (found := _CONSTANT_RANGES.get(key)) is None:
         if len(_CONSTANT_RANGES) >= _MOST_REMEMBERED:

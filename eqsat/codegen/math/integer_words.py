@@ -7,6 +7,8 @@ from eqsat.codegen.math.formats import convert
 from eqsat.ir.types import DType
 from eqsat.runtime.target import Target
 
+LARGEST_SMALL_WEIGHT = 64  # 2 * 64 * 255 fits an i16, so a saturating dot of bytes is exact
+
 
 def word_of(*terms: Value) -> Value:
     bits = 32 // len(terms)
@@ -36,21 +38,34 @@ def partner_of_bytes(target: Target, dtype: DType) -> DType:
 
 
 def add_dot_of_bytes(a: Value, b: Value, total: Value, b_dtype: DType) -> Value:
-    """total + a₀ b₀ + … + a₃ b₃, where `a` has the partners of the bytes of `b`."""
+    """total + a₀ b₀ + … + a₃ b₃, where `a` has the partners of the bytes of `b`.
+
+    If the target's dot saturates, `b` must be signed and within ±LARGEST_SMALL_WEIGHT.
+    """
     target, lanes = total.function.target, total.lanes
     register = target.lanes(DType.i32)
     a, b, total = (
         x if x.lanes == register else x.shuffle(range(register)) for x in (a.splat(lanes), b, total)
     )
-    if target.is_x86:  # the unsigned bytes come first
+    a, b = _recast(a, DType.i8), _recast(b, DType.i8)
+    if target.has_saturating_dot_of_bytes:
+        pairs = _call("llvm.x86.avx2.pmadd.ub.sw", DType.i16, a, b)
+        total += _call("llvm.x86.avx2.pmadd.wd", DType.i32, pairs, pairs.like(1).splat(pairs.lanes))
+    elif target.is_x86:  # the unsigned bytes come first
         name = f"llvm.x86.avx512.vpdpbusd.{8 * target.vector_bytes}"
-        a, b = (a, b) if b_dtype.is_signed else (b, a)
+        total = _call(name, DType.i32, total, *((a, b) if b_dtype.is_signed else (b, a)))
     else:
         name = f"llvm.aarch64.neon.{'s' if b_dtype.is_signed else 'u'}dot"
         name += f".{mangled(DType.i32, register)}.{mangled(DType.i8, 4 * register)}"
-    factors = (_recast(x, DType.i8) for x in (a, b))
-    total = total.derive(total.function.external_call(name, total.type, total, *factors))
+        total = _call(name, DType.i32, total, a, b)
     return total if lanes == register else total.shuffle(range(lanes))
+
+
+def _call(intrinsic: str, dtype: DType, first: Value, *others: Value) -> Value:
+    """The result is a vector of `dtype` with as many bits as the first operand."""
+    lanes = first.lanes * first.dtype.bits // dtype.bits
+    call = first.function.external_call(intrinsic, llvm_type(dtype, lanes), first, *others)
+    return first.derive(call, dtype, lanes)
 
 
 def _recast(x: Value, dtype: DType) -> Value:

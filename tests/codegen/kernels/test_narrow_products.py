@@ -74,9 +74,11 @@ def test_only_operands_that_fit_16_bits_are_paired(function, is_paired):
     assert ("tile.i32" in generated(module).llvm) == is_paired
 
 
+@pytest.mark.parametrize("weight_bits", [7, 8])
 @pytest.mark.parametrize("features", [3, 16])
-def test_a_convolution_of_bytes_is_exact(features):
-    x, w = extreme(np.uint8, 2, features, 9, 8), extreme(np.int8, 24, features, 3, 3)
+def test_a_convolution_of_bytes_is_exact(features, weight_bits):
+    x = extreme(np.uint8, 2, features, 9, 8)
+    w = extreme(np.int8, 24, features, 3, 3) >> 8 - weight_bits
 
     def convolution(b, x):
         weights = b.constant(Literal(tensor(*w.shape, dtype="i8"), w))
@@ -153,3 +155,48 @@ def test_the_processors_own_instruction_is_used(triple, cpu, features, left, ins
     target = Target(f"{triple}-unknown-linux-gnu", cpu, features)
     llvm = generate(product_of_bytes(left, np.int8)[0].entry.body, target, 1).llvm
     assert instruction in compile_to_text(llvm, target)
+
+
+HASWELL = Target("x86_64-unknown-linux-gnu", "haswell", "+avx,+avx2,+fma")
+needs_avx2 = pytest.mark.skipif("+avx2" not in host_target().features, reason="needs AVX2")
+
+
+def small_weights(k, n):
+    """Two columns make the largest sums of pairs that weights of 7 bits can."""
+    w = np.clip(extreme(np.int8, k, n), -64, 64)
+    w[:, 0], w[:, -1] = 64, -64
+    return w
+
+
+def assert_exact_on_avx2(module, x, expected, is_saturating):
+    body = module.entry.body
+    np.testing.assert_array_equal(compile_region(body, 2, HASWELL)(x), expected)
+    assert ("pmadd.ub.sw" in generate(body, HASWELL, 2).llvm) == is_saturating
+
+
+@needs_avx2
+@pytest.mark.parametrize("left", [np.uint8, np.int8, np.int16])
+@pytest.mark.parametrize(("m", "k", "n"), [*SIZES, (7, 48, 19), (3, 1024, 600), (400, 32, 400)])
+def test_small_weights_take_the_saturating_dot(m, k, n, left):
+    x, w = extreme(left, m, k), small_weights(k, n)
+    x[0] = np.iinfo(left).max
+    module = eqsat.trace(lambda x: wide(x) @ wide(w), x)
+    is_saturating = x.itemsize == 1 and k % 4 == 0
+    assert_exact_on_avx2(module, x, wide(x) @ wide(w), is_saturating)
+
+
+@needs_avx2
+@pytest.mark.parametrize("outlier", [65, -65, -128])
+def test_one_large_weight_rules_out_the_saturating_dot(outlier):
+    x, w = np.full((13, 64), 255, np.uint8), small_weights(64, 40)
+    w[-1, 0 if outlier > 0 else -1] = outlier
+    module = eqsat.trace(lambda x: wide(x) @ wide(w), x)
+    assert_exact_on_avx2(module, x, wide(x) @ wide(w), is_saturating=False)
+
+
+@needs_avx2
+def test_equal_layers_keep_their_own_kind_of_dot():
+    x, small, large = extreme(np.uint8, 13, 64), small_weights(64, 40), extreme(np.int8, 64, 40)
+    module = eqsat.trace(lambda x: (wide(x) @ wide(small), wide(x) @ wide(large)), x)
+    expected = wide(x) @ wide(small), wide(x) @ wide(large)
+    assert_exact_on_avx2(module, x, expected, is_saturating=True)

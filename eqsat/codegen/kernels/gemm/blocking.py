@@ -92,18 +92,21 @@ def _slabs(a: Formula, k: Var, deepest: int) -> Loop:
     return next((loop for loop in loops if stride_within(a, loop) == 1), loops[0])
 
 
-def _strip_height(rows: int) -> int:
-    """A row less, if that spares a short matrix a last strip too low to hide the FMA's latency."""
+def _strip_height(rows: int, needs_register: bool) -> int:
+    """A row less frees a register, or spares a few rows a last strip too low to hide latency."""
+    if needs_register and rows > GEMM_TILE_ROWS:
+        return GEMM_TILE_ROWS - 1
     is_ragged = GEMM_TILE_ROWS < rows <= GEMM_FEW_ROWS and 0 < rows % GEMM_TILE_ROWS < _LOWEST_STRIP
     lower = GEMM_TILE_ROWS - 1
     return lower if is_ragged and not 0 < rows % lower < _LOWEST_STRIP else GEMM_TILE_ROWS
 
 
 def choose_blocking(
-    job: Job, a: Formula, b: Formula, axes: tuple[Var, ...], dtype: DType
+    job: Job, a: Formula, b: Formula, axes: tuple[Var, ...], dtype: DType, terms: int
 ) -> Blocking:
     (batch, m, n, k), target, tasks = axes, job.assembly.target, job.tasks
-    strips = Loop(m, GEMM_TILE_ROWS if job.rows else _strip_height(m.extent))
+    needs_register = terms == 4 and target.has_saturating_dot_of_bytes  # for its vector of ones
+    strips = Loop(m, GEMM_TILE_ROWS if job.rows else _strip_height(m.extent, needs_register))
     panels = Loop(n, tile_columns(target, dtype, m.extent, n.extent))
     panel_bytes, row_bytes = panels.width * dtype.bytes, GEMM_BLOCK_ROW_BYTES
     slabs = _slabs(a, k, min(GEMM_BLOCK_DEPTH, GEMM_PANEL_BYTES // panel_bytes))

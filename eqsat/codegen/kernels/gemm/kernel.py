@@ -70,7 +70,7 @@ class _Gemm:
             operand_words(job, operand, partial(position, side), terms, dtype)
             for side, operand in enumerate(dot.operands)
         )
-        plan = self.plan = choose_blocking(job, self.a, self.b, axes, dtype)
+        plan = self.plan = choose_blocking(job, self.a, self.b, axes, dtype, count)
         self.height = plan.strips.width
         is_mirrored = not job.rows and is_gram(self.a, self.b, self.m, self.n)
         self.squares = Squares.of(plan) if is_mirrored else None

@@ -2,7 +2,8 @@
 
 A word is a float, or for integers several terms of the sum side by side in an i32: four bytes if
 the processor has a dot of bytes, and else two of 16 bits. So an integer GEMM is one of a quarter or
-half of the depth, whose multiply-add takes a word's terms at once.
+half of the depth, whose multiply-add takes a word's terms at once. AVX2's dot of bytes saturates,
+so it serves only dots that packing.py has marked as having small weights.
 """
 
 from __future__ import annotations
@@ -19,13 +20,20 @@ from eqsat.ir.types import DType
 from eqsat.runtime.target import Target
 
 _BYTE_PAIRS = {DType.i8: DType.i16, DType.ui8: DType.ui16}
+_SMALL_WEIGHTS = "has_small_weights"
+
+
+def with_small_weights(dot: Node) -> Node:
+    """Marks a dot whose right operand is i8 within ±LARGEST_SMALL_WEIGHT, for its kernel alone."""
+    return Node(dot.op, dot.operands, Attrs({**dot.attrs, _SMALL_WEIGHTS: True}), dot.type)
 
 
 def terms_in_word(region: Region, dot: Node, shape: DotShape, target: Target) -> int:
     if dot.tensor.dtype.is_float:
         return 1
     are_bytes = all(region.nodes[x].tensor.dtype.bytes == 1 for x in dot.operands)
-    return 4 if are_bytes and target.has_dot_of_bytes and shape.sizes[3] % 4 == 0 else 2
+    has_dot = target.has_dot_of_bytes or _SMALL_WEIGHTS in dot.attrs
+    return 4 if are_bytes and has_dot and shape.sizes[3] % 4 == 0 else 2
 
 
 def operand_words(
