@@ -53,7 +53,6 @@ class _Weights(NamedTuple):
     shape: DotShape
     width: int
     terms: int  # of the sum that lie side by side
-    are_small: bool  # enough for the target's saturating dot of bytes
 
     @property
     def panels(self) -> Ints:
@@ -149,7 +148,7 @@ def _weights(region: Region, dot: Node, target: Target) -> _Weights | None:
         source, views = view.operands[0], [view, *views]
     taken = dot.attrs["batch"][1] + dot.attrs["contract"][1]
     order = taken + other_axes(len(taken + shape.columns), taken)
-    are_small = target.has_saturating_dot_of_bytes and _is_small_constant(view)
+    are_small = target.has_saturating_dot_of_bytes and _has_small_weights(dot, view)
     terms = terms_in_word(region, with_small_weights(dot) if are_small else dot, shape, target)
     _, m, n, k = shape.sizes
     width = tile_columns(target, dot.tensor.dtype, m, n)
@@ -162,13 +161,13 @@ def _weights(region: Region, dot: Node, target: Target) -> _Weights | None:
             return None
         else:
             width = n
-    return _Weights(source, tuple(views), order, shape, width, terms, are_small)
+    return _Weights(source, tuple(views), order, shape, width, terms)
 
 
-def _is_small_constant(node: Node) -> bool:
-    if node.op != "constant" or node.tensor.dtype is not DType.i8:
+def _has_small_weights(dot: Node, source: Node) -> bool:
+    if dot.tensor.dtype.is_float or source.op != "constant" or source.tensor.dtype is not DType.i8:
         return False
-    return max(map(abs, constant_range(node.attrs["value"]))) <= LARGEST_SMALL_WEIGHT
+    return max(map(abs, constant_range(source.attrs["value"]))) <= LARGEST_SMALL_WEIGHT
 
 
 def with_packed_weights(
@@ -203,10 +202,10 @@ def with_packed_weights(
                 product = lhs.op("dot", operands[1], **node.attrs).value
             else:
                 product = weights.multiply(lhs, panels, node).value
-            if not weights.are_small:
-                return product
-            marked = with_small_weights(builder.nodes[product])
-            return builder.copy(marked, marked.operands)
+            if weights.terms == 4 and target.has_saturating_dot_of_bytes:
+                marked = with_small_weights(builder.nodes[product])
+                return builder.copy(marked, marked.operands)
+            return product
         if node.op == "while":
             node = _with_invariants_packed(node, operands, target, packer)
         elif node.op in ("if", "case"):
