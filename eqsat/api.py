@@ -23,8 +23,8 @@ if TYPE_CHECKING:
     from eqsat.dsl.rule import Rule
     from eqsat.frontends.loading import Document
     from eqsat.ir.module import Module
-    from eqsat.ir.sizes import Dims, Shapes
-    from eqsat.ir.stated import Stated
+    from eqsat.ir.signature.sizes import Dims, Shapes
+    from eqsat.ir.signature.stated import Stated
     from eqsat.optimizer.result import Result
 
     Assume: TypeAlias = Mapping[Any, str | Sequence[str]]
@@ -170,7 +170,7 @@ def compare(
     random ones. The result has `rows`, prints as a table, and has `to_json`, `to_csv`, `to_html`.
     """
     from eqsat.comparison.experiment import Experiment
-    from eqsat.ir.stated import stated_facts
+    from eqsat.ir.signature.stated import stated_facts
 
     _expect_module(module)
     _expect_flags(fast_math=fast_math)
@@ -327,8 +327,8 @@ def torch_backend(
 
 def interpret(module: Module, *arrays: Any) -> Any:
     """Run the entry function on the NumPy reference interpreter, called as compiled code is."""
-    from eqsat.ir.arguments import check_arguments, pack_results
     from eqsat.ir.ops.opaque import check_runnable
+    from eqsat.ir.signature.arguments import check_arguments, pack_results
     from eqsat.reference.interpreter import run_region
 
     _expect_module(module)
@@ -364,7 +364,7 @@ def _options(
     assume: Assume | None,
 ) -> Options:
     from eqsat.compiled.options import Options
-    from eqsat.ir.stated import stated_facts
+    from eqsat.ir.signature.stated import stated_facts
 
     _expect_flags(fast_math=fast_math, cache=cache)
     with caching(cache):

@@ -1,7 +1,7 @@
 """The `eqsat` command. Results go to standard output, and all else to standard error.
 
-Each command is a module with `add_command`. It imports what is heavy only when it runs, so that
-`--help` is quick.
+Each command is a module of `commands/`, and `options/` has the flags that they share. A command
+imports what is heavy only when it runs, so that `--help` is quick.
 """
 
 from __future__ import annotations
@@ -15,8 +15,8 @@ from typing import NoReturn
 
 from eqsat import __version__
 from eqsat.cache import caching
-from eqsat.cli import comparison, compile, explain, extraction, opt, rules, run
-from eqsat.cli.options import CommandParser
+from eqsat.cli.commands import compare, compile, explain, extract, opt, rules, run
+from eqsat.cli.options.syntax import CommandParser
 from eqsat.cli.progress_bar import showing_progress
 from eqsat.cli.signals import end_on_signals
 from eqsat.errors import Error
@@ -30,7 +30,7 @@ def build_parser() -> argparse.ArgumentParser:
     )
     parser.add_argument("--version", action="version", version=f"eqsat {__version__}")
     commands = parser.add_subparsers(dest="command", required=True, parser_class=CommandParser)
-    for module in (opt, run, compile, explain, comparison, extraction, rules):
+    for module in (opt, run, compile, explain, compare, extract, rules):
         module.add_command(commands)
     return parser
 

@@ -7,11 +7,11 @@ from collections.abc import Callable
 
 import numpy as np
 
-from eqsat.cli.building import add_build_options
-from eqsat.cli.program import chosen_sizes
+from eqsat.cli.options.building import add_build_options
+from eqsat.cli.options.program import chosen_sizes
 from eqsat.compiled.program import FixedProgram, OpenProgram, restored
 from eqsat.errors import Error
-from eqsat.ir.ports import Interface, Port
+from eqsat.ir.signature.ports import Interface, Port
 from eqsat.ir.types import Array
 from eqsat.runtime.saved.archive import map_archive
 

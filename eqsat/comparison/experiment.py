@@ -17,12 +17,12 @@ from eqsat.errors import Error
 from eqsat.extract.choices import cost_model, extractor_named
 from eqsat.extract.extractors import Method
 from eqsat.extract.models.base import CostModel
-from eqsat.ir.arguments import check_arguments
 from eqsat.ir.graph import Region
 from eqsat.ir.module import Module
 from eqsat.ir.ops.opaque import check_runnable
-from eqsat.ir.samples import random_arguments, tamed
-from eqsat.ir.stated import Stated, by_position
+from eqsat.ir.signature.arguments import check_arguments
+from eqsat.ir.signature.samples import random_arguments, tamed
+from eqsat.ir.signature.stated import Stated, by_position
 from eqsat.ir.types import Array
 from eqsat.optimizer.assumptions import assumed_facts
 from eqsat.optimizer.budget import Limits, StopReason

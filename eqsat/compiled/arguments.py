@@ -6,7 +6,7 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 from eqsat.errors import Error, count, suggest
-from eqsat.ir.ports import Port
+from eqsat.ir.signature.ports import Port
 
 
 def in_order(inputs: Sequence[Port], arguments: Sequence[Any], named: Mapping[str, Any]) -> Any:

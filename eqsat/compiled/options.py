@@ -6,7 +6,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING
 
-from eqsat.ir.stated import Stated
+from eqsat.ir.signature.stated import Stated
 from eqsat.optimizer.budget import Limits
 
 if TYPE_CHECKING:

@@ -23,8 +23,8 @@ from eqsat.files import replacing
 from eqsat.frontends.tracer.names import signature_of
 from eqsat.ir.graph import Region
 from eqsat.ir.module import Module
-from eqsat.ir.ports import Interface, Port, ports_of
-from eqsat.ir.sizes import Sizes
+from eqsat.ir.signature.ports import Interface, Port, ports_of
+from eqsat.ir.signature.sizes import Sizes
 from eqsat.runtime.executable import Executable
 from eqsat.runtime.pool import thread_count
 from eqsat.runtime.saved.archive import Archive, copy_archive

@@ -21,7 +21,7 @@ from eqsat.compiled.templates import DocumentTemplate, FunctionTemplate, Templat
 from eqsat.errors import Error, Source
 from eqsat.fingerprint import source_fingerprint
 from eqsat.ir.graph import Region
-from eqsat.ir.ports import Interface, Port
+from eqsat.ir.signature.ports import Interface, Port
 from eqsat.ir.types import DType
 from eqsat.optimizer.budget import Limits
 from eqsat.runtime.jit import host_target

@@ -12,7 +12,7 @@ from eqsat.compiled.options import Options
 from eqsat.ir.function import Function
 from eqsat.ir.graph import Region
 from eqsat.ir.module import Module
-from eqsat.ir.stated import by_position
+from eqsat.ir.signature.stated import by_position
 from eqsat.ir.types import TensorType
 from eqsat.runtime.binary import Binary
 

@@ -16,10 +16,10 @@ from eqsat.compiled.arguments import awaits_out, in_order
 from eqsat.errors import Error
 from eqsat.frontends.tracer.names import leaf_names
 from eqsat.frontends.tracer.trees import leaves
-from eqsat.ir.arguments import check_arguments
 from eqsat.ir.module import Module
-from eqsat.ir.ports import Interface, Port
-from eqsat.ir.sizes import Sizes
+from eqsat.ir.signature.arguments import check_arguments
+from eqsat.ir.signature.ports import Interface, Port
+from eqsat.ir.signature.sizes import Sizes
 from eqsat.ir.types import Ints
 
 if TYPE_CHECKING:

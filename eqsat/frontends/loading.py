@@ -15,8 +15,8 @@ from eqsat.errors import Error
 from eqsat.frontends.onnx import has_external_data, is_onnx, read_onnx, split_onnx
 from eqsat.ir.literal import Literal
 from eqsat.ir.module import Module
-from eqsat.ir.ports import Interface
-from eqsat.ir.sizes import Dims, Shapes, Sizes
+from eqsat.ir.signature.ports import Interface
+from eqsat.ir.signature.sizes import Dims, Shapes, Sizes
 from eqsat.progress import SCANNING
 from eqsat.runtime.saved.archive import MAGIC
 from eqsat.text import decode_chunks, opened, read_chunks, text_chunks

@@ -9,7 +9,7 @@ from functools import cache
 
 from eqsat.errors import Error, Source
 from eqsat.ir.module import Module
-from eqsat.ir.sizes import Sizes
+from eqsat.ir.signature.sizes import Sizes
 from eqsat.mlir.read.dialects import STABLEHLO, Dialects
 from eqsat.mlir.read.op_context import NotModelled, OpContext, Reader
 from eqsat.mlir.read.reader import read_module

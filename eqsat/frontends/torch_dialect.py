@@ -11,7 +11,7 @@ from eqsat.errors import Error, Location, Source
 from eqsat.frontends.linalg import read_linalg
 from eqsat.ir.building.constants import Folder
 from eqsat.ir.module import Module
-from eqsat.ir.sizes import Sizes
+from eqsat.ir.signature.sizes import Sizes
 
 _DECOMPOSE = "inline,symbol-dce,torchdynamo-export-to-torch-backend-pipeline"
 _DIAGNOSTIC = re.compile(r"^(?:<stdin>:(\d+):(\d+): |.*?: )?error: (.*)", re.MULTILINE)

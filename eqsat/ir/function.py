@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 
 from eqsat.ir.graph import Region
 from eqsat.ir.literal import Literal
-from eqsat.ir.nests import Nest
+from eqsat.ir.signature.nests import Nest
 from eqsat.ir.types import TensorType
 
 

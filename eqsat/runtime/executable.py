@@ -11,7 +11,7 @@ import numpy as np
 from numpy.lib.array_utils import byte_bounds
 
 from eqsat.errors import Error
-from eqsat.ir.arguments import check_arguments, check_outputs, pack_results
+from eqsat.ir.signature.arguments import check_arguments, check_outputs, pack_results
 from eqsat.ir.types import Array, DType, TensorType
 from eqsat.runtime import jit
 from eqsat.runtime.binary import PARALLEL_FOR, Binary

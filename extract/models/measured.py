@@ -12,7 +12,7 @@ from eqsat.codegen.schedule.fusion import Kernel
 from eqsat.extract.models.cpu import CpuCost
 from eqsat.ir.builder import Builder
 from eqsat.ir.graph import Region
-from eqsat.ir.samples import random_arguments
+from eqsat.ir.signature.samples import random_arguments
 from eqsat.runtime.timing import fastest_call
 
 _FORMAT = 1  # of the cache: a file for each kernel, which holds its nanoseconds

@@ -11,7 +11,7 @@ import jax
 
 from eqsat.errors import Error
 from eqsat.ir.module import Module
-from eqsat.ir.stated import Stated, position_of
+from eqsat.ir.signature.stated import Stated, position_of
 
 
 @dataclass(frozen=True)

@@ -17,7 +17,7 @@ from jax._src.core import trace_state_clean
 from eqsat.errors import Error
 from eqsat.frontends.jax.assuming import Leaf, about_leaves
 from eqsat.frontends.jax.static import Names, Positions, StaticArguments
-from eqsat.ir.stated import Stated
+from eqsat.ir.signature.stated import Stated
 
 Flat = Callable[..., Sequence[Any]]  # from the leaves of the arguments to those of the result
 _type_of = attrgetter("aval")

@@ -23,7 +23,7 @@ from eqsat.frontends.jax.weights import with_weights_as_arguments, with_weights_
 from eqsat.ir.module import Module
 from eqsat.ir.ops.callback import Callback, callbacks_bound
 from eqsat.ir.ops.opaque import check_runnable
-from eqsat.ir.stated import Stated
+from eqsat.ir.signature.stated import Stated
 from eqsat.ir.types import Array
 from eqsat.runtime.executable import Executable
 

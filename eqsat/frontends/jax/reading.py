@@ -17,7 +17,7 @@ from eqsat.frontends.jax.linear_algebra.solves import with_solves_joined
 from eqsat.frontends.jax.scatters import with_whole_windows
 from eqsat.ir.module import Module
 from eqsat.ir.ops.callback import Callback
-from eqsat.ir.sizes import Sizes
+from eqsat.ir.signature.sizes import Sizes
 from eqsat.ir.types import DType, Ints, TensorType
 from eqsat.mlir.read.dialects import STABLEHLO
 from eqsat.mlir.read.op_context import NotModelled, OpContext, Reader

@@ -16,7 +16,7 @@ from eqsat.frontends.jax.lowering import lower_for_xla
 from eqsat.frontends.jax.reading import read_for_xla
 from eqsat.frontends.jax.refusals import relocated
 from eqsat.ir.module import Module
-from eqsat.ir.stated import Stated
+from eqsat.ir.signature.stated import Stated
 
 
 @dataclass(frozen=True)

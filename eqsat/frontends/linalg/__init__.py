@@ -17,7 +17,7 @@ from eqsat.frontends.linalg.syntax import LinalgBuilder
 from eqsat.ir.building.constants import Folder
 from eqsat.ir.module import Module
 from eqsat.ir.redundancy import without_redundancy
-from eqsat.ir.sizes import Sizes
+from eqsat.ir.signature.sizes import Sizes
 from eqsat.mlir.read.dialects import Dialects
 from eqsat.mlir.read.ops import READERS
 from eqsat.mlir.read.reader import read_module

@@ -18,7 +18,7 @@ from eqsat.frontends.onnx.wire import split_weights
 from eqsat.ir.building.constants import Folder
 from eqsat.ir.literal import Literal
 from eqsat.ir.module import Module
-from eqsat.ir.sizes import Sizes
+from eqsat.ir.signature.sizes import Sizes
 
 _MOST_BYTES_OF_NODES = 1 << 20  # a larger model likely has weights left in it
 

@@ -6,8 +6,8 @@ import onnx
 
 from eqsat.errors import Error
 from eqsat.frontends.onnx.tensors import element_type
-from eqsat.ir.ports import Interface, Port
-from eqsat.ir.sizes import Sizes
+from eqsat.ir.signature.ports import Interface, Port
+from eqsat.ir.signature.sizes import Sizes
 from eqsat.ir.types import Ints, TensorType
 
 Pattern = list[int | str]  # sizes and their names; "?" has none

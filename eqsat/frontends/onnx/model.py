@@ -26,7 +26,7 @@ from eqsat.ir.building.constants import LARGEST_SMALL_CONSTANT, Folder
 from eqsat.ir.function import Function
 from eqsat.ir.literal import Literal
 from eqsat.ir.module import Module
-from eqsat.ir.sizes import Sizes
+from eqsat.ir.signature.sizes import Sizes
 
 
 def read_model(

@@ -6,8 +6,8 @@ from dataclasses import dataclass, field
 
 from eqsat.errors import Error, Location
 from eqsat.ir.graph import Region
-from eqsat.ir.nests import Nest, leaves
 from eqsat.ir.ops.definition import Attribute, Op, Trait
+from eqsat.ir.signature.nests import Nest, leaves
 from eqsat.ir.types import OpaqueType, TensorType, TupleType
 
 

@@ -9,9 +9,9 @@ from typing import TypeAlias
 from eqsat.ir.function import EnclosingModule, Function
 from eqsat.ir.graph import Node, Region
 from eqsat.ir.literal import Literal
-from eqsat.ir.nests import Nest, spell
 from eqsat.ir.ops import ELEMENTWISE, OPS
 from eqsat.ir.ops.opaque import Foreign
+from eqsat.ir.signature.nests import Nest, spell
 from eqsat.ir.types import TensorType, Type, parts_of
 from eqsat.mlir.print import forms
 from eqsat.mlir.print.forms import commas

@@ -7,7 +7,7 @@ from collections.abc import Mapping, Sequence
 from lark import Token
 
 from eqsat.errors import Error
-from eqsat.ir.sizes import Sizes
+from eqsat.ir.signature.sizes import Sizes
 from eqsat.ir.types import TensorType
 from eqsat.mlir.read import symbolic
 from eqsat.mlir.syntax.tree import TokenError

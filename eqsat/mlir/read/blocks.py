@@ -12,7 +12,7 @@ from eqsat.ir.builder import Builder
 from eqsat.ir.building.constants import Constants
 from eqsat.ir.graph import Region
 from eqsat.ir.literal import Literal
-from eqsat.ir.nests import Nest, has_tuples, leaves, nested_like, spell
+from eqsat.ir.signature.nests import Nest, has_tuples, leaves, nested_like, spell
 from eqsat.ir.types import TensorType
 from eqsat.mlir.read.foreign import pass_through
 from eqsat.mlir.read.interfaces import ModuleFunctions

@@ -8,8 +8,8 @@ from lark import Token
 
 from eqsat.errors import Error
 from eqsat.ir.axes import check_axes
-from eqsat.ir.nests import Nest, has_tuples, leaves, nested_like, spell
 from eqsat.ir.ops.opaque import Foreign
+from eqsat.ir.signature.nests import Nest, has_tuples, leaves, nested_like, spell
 from eqsat.ir.types import Ints, OpaqueType, TensorType
 from eqsat.mlir.read.interfaces import EnclosingBlock
 from eqsat.mlir.read.verbatim import cut

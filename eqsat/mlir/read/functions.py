@@ -13,8 +13,8 @@ from eqsat.ir.builder import MAX_OPS
 from eqsat.ir.building.constants import Folder
 from eqsat.ir.graph import Node, Region
 from eqsat.ir.literal import Literal
-from eqsat.ir.nests import leaves, nested_like, spell
 from eqsat.ir.redundancy import without_redundancy
+from eqsat.ir.signature.nests import leaves, nested_like, spell
 from eqsat.ir.types import TensorType, TupleType
 from eqsat.mlir.read.blocks import BlockReader
 from eqsat.mlir.read.dialects import Dialects

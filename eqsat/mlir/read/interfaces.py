@@ -15,7 +15,7 @@ from eqsat.ir.builder import Builder
 from eqsat.ir.building.constants import Constants, Folder
 from eqsat.ir.graph import Node, Region
 from eqsat.ir.literal import Literal
-from eqsat.ir.nests import Nest
+from eqsat.ir.signature.nests import Nest
 from eqsat.ir.types import TensorType
 from eqsat.mlir.read.units import Unit
 from eqsat.mlir.syntax.tree import Block

@@ -11,7 +11,7 @@ from lark import Token
 from eqsat.errors import Error, count, shorten
 from eqsat.ir.builder import Builder
 from eqsat.ir.building.tensor import Tensor
-from eqsat.ir.nests import Nest
+from eqsat.ir.signature.nests import Nest
 from eqsat.ir.types import DType, Ints, Kind, OpaqueType, TensorType
 from eqsat.mlir.read.interfaces import EnclosingBlock
 from eqsat.mlir.syntax import attributes as read

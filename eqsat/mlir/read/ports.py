@@ -7,9 +7,9 @@ from collections.abc import Mapping, Sequence
 
 from lark import Token
 
-from eqsat.ir.nests import leaves
-from eqsat.ir.ports import Port
-from eqsat.ir.sizes import Dims
+from eqsat.ir.signature.nests import leaves
+from eqsat.ir.signature.ports import Port
+from eqsat.ir.signature.sizes import Dims
 from eqsat.mlir.read import symbolic
 from eqsat.mlir.syntax.attributes import unquote
 from eqsat.mlir.syntax.tree import Block, Operation, position

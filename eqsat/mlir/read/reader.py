@@ -13,10 +13,10 @@ from eqsat.ir.building.constants import Folder
 from eqsat.ir.function import Function
 from eqsat.ir.graph import Region
 from eqsat.ir.module import Module
-from eqsat.ir.nests import has_tuples, leaves, nested_like
 from eqsat.ir.ops.control import MAX_NESTING
-from eqsat.ir.ports import Interface
-from eqsat.ir.sizes import Sizes
+from eqsat.ir.signature.nests import has_tuples, leaves, nested_like
+from eqsat.ir.signature.ports import Interface
+from eqsat.ir.signature.sizes import Sizes
 from eqsat.ir.types import OpaqueType
 from eqsat.mlir.read.arguments import bind_arguments, symbolic_specifications
 from eqsat.mlir.read.dialects import STABLEHLO, Dialects

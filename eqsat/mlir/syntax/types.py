@@ -11,8 +11,8 @@ from typing import Any, TypeAlias
 from lark import Token
 
 from eqsat.errors import Error, shorten, suggest
-from eqsat.ir.nests import Nest
 from eqsat.ir.ops.control import MAX_NESTING
+from eqsat.ir.signature.nests import Nest
 from eqsat.ir.types import DType, OpaqueType, TensorType
 from eqsat.mlir.syntax.patterns import STRING
 from eqsat.mlir.syntax.tree import TokenError

@@ -9,7 +9,7 @@ from lark import Token
 from eqsat.errors import Error
 from eqsat.ir.building.batching import inline_batched
 from eqsat.ir.graph import Region
-from eqsat.ir.nests import leaves, spell
+from eqsat.ir.signature.nests import leaves, spell
 from eqsat.ir.types import Ints, TupleType
 from eqsat.mlir.read.op_context import NotModelled, OpContext, Reader
 from eqsat.mlir.read.ops import decomposed, elementwise, lapack, numerical

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 
 from eqsat.errors import Error, count
 from eqsat.ir.literal import Literal
-from eqsat.ir.nests import has_tuples, leaves
+from eqsat.ir.signature.nests import has_tuples, leaves
 from eqsat.ir.types import Ints
 from eqsat.mlir.read.op_context import OpContext, Reader
 from eqsat.mlir.syntax import attributes as read

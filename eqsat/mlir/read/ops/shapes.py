@@ -14,7 +14,7 @@ from eqsat.errors import Error
 from eqsat.ir.building.derived import broadcast_shapes
 from eqsat.ir.building.tensor import stack
 from eqsat.ir.literal import Literal
-from eqsat.ir.nests import leaves
+from eqsat.ir.signature.nests import leaves
 from eqsat.ir.types import Ints, Kind, TensorType
 from eqsat.mlir.read.op_context import NotModelled, OpContext, Reader
 from eqsat.mlir.read.ops.layout import axis_of

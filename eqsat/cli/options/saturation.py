@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 
 from eqsat import api
 from eqsat.cli.files import note
-from eqsat.cli.options import at_least
+from eqsat.cli.options.syntax import at_least
 from eqsat.optimizer.budget import Limits
 
 if TYPE_CHECKING:

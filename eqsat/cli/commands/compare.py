@@ -5,10 +5,15 @@ from __future__ import annotations
 from argparse import Namespace
 
 from eqsat.cli.files import note, write_output
-from eqsat.cli.optimization import COST_MODELS, EXTRACTORS
-from eqsat.cli.options import Commands, at_least, command
-from eqsat.cli.program import add_program_options, read_program
-from eqsat.cli.saturation import add_saturation_options, chosen_facts, chosen_limits, chosen_rules
+from eqsat.cli.options.optimization import COST_MODELS, EXTRACTORS
+from eqsat.cli.options.program import add_program_options, read_program
+from eqsat.cli.options.saturation import (
+    add_saturation_options,
+    chosen_facts,
+    chosen_limits,
+    chosen_rules,
+)
+from eqsat.cli.options.syntax import Commands, at_least, command
 from eqsat.errors import Error
 from eqsat.optimizer.budget import StopReason
 
@@ -44,7 +49,7 @@ def add_command(commands: Commands) -> None:
 def _compare(options: Namespace) -> None:
     from eqsat.cli.arrays import read_arguments
     from eqsat.comparison.experiment import Experiment
-    from eqsat.ir.stated import stated_facts
+    from eqsat.ir.signature.stated import stated_facts
 
     files = {name: file for name in _FORMATS if (file := getattr(options, name)) is not None}
     printed = [name for name, file in files.items() if file == "-"]

@@ -5,9 +5,9 @@ from __future__ import annotations
 from argparse import Namespace
 
 from eqsat.cli.files import write_output
-from eqsat.cli.optimization import add_optimization_options, optimized
-from eqsat.cli.options import Commands, command
-from eqsat.cli.program import add_program_options, read_program
+from eqsat.cli.options.optimization import add_optimization_options, optimized
+from eqsat.cli.options.program import add_program_options, read_program
+from eqsat.cli.options.syntax import Commands, command
 from eqsat.errors import Error
 
 

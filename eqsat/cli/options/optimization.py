@@ -7,7 +7,12 @@ from typing import TYPE_CHECKING
 
 from eqsat import api
 from eqsat.cli.files import note
-from eqsat.cli.saturation import add_saturation_options, changed_rules, chosen_facts, chosen_limits
+from eqsat.cli.options.saturation import (
+    add_saturation_options,
+    changed_rules,
+    chosen_facts,
+    chosen_limits,
+)
 
 if TYPE_CHECKING:
     from eqsat.ir.module import Module

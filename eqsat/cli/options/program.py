@@ -13,7 +13,7 @@ from eqsat.errors import Error
 if TYPE_CHECKING:
     from eqsat.frontends.loading import Document
     from eqsat.ir.module import Module
-    from eqsat.ir.sizes import Sizes
+    from eqsat.ir.signature.sizes import Sizes
 
 _Key = TypeVar("_Key")
 _Value = TypeVar("_Value")
@@ -56,7 +56,7 @@ def open_program(options: Namespace) -> Document:
 
 
 def chosen_sizes(options: Namespace) -> Sizes:
-    from eqsat.ir.sizes import Sizes
+    from eqsat.ir.signature.sizes import Sizes
 
     return Sizes(_unique("--dim", options.dim), _unique("--shape", options.shape))
 

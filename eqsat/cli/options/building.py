@@ -6,7 +6,7 @@ from argparse import ArgumentParser, Namespace
 from functools import partial
 from typing import TYPE_CHECKING
 
-from eqsat.cli.optimization import add_optimization_options, optimized
+from eqsat.cli.options.optimization import add_optimization_options, optimized
 
 if TYPE_CHECKING:
     from eqsat.compiled.options import Options

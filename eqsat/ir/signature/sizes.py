@@ -7,7 +7,7 @@ from collections.abc import Mapping, Sequence
 from typing import Any, TypeAlias
 
 from eqsat.errors import Error, suggest
-from eqsat.ir.ports import Interface, Port
+from eqsat.ir.signature.ports import Interface, Port
 from eqsat.ir.types import Ints
 
 Dims: TypeAlias = Mapping[str, int]

@@ -10,10 +10,10 @@ from functools import cache, partial
 from typing import TYPE_CHECKING, Any
 
 from eqsat import api
-from eqsat.cli.building import add_build_options, body_to_compile, built_program
 from eqsat.cli.files import note, write_output
-from eqsat.cli.options import Commands, add_threads_option, at_least, command
-from eqsat.cli.program import add_program_options, read_program
+from eqsat.cli.options.building import add_build_options, body_to_compile, built_program
+from eqsat.cli.options.program import add_program_options, read_program
+from eqsat.cli.options.syntax import Commands, add_threads_option, at_least, command
 from eqsat.errors import Error
 from eqsat.progress import report_progress
 
@@ -93,8 +93,8 @@ def _arguments(
     types: Sequence[TensorType], results: int, given: Callable[[], list[Array]], options: Namespace
 ) -> list[Array]:
     from eqsat.cli import arrays
-    from eqsat.ir.arguments import check_arguments
-    from eqsat.ir.samples import random_arguments
+    from eqsat.ir.signature.arguments import check_arguments
+    from eqsat.ir.signature.samples import random_arguments
 
     if options.output:
         arrays.check_output_name(options.output, results)

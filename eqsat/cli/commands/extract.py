@@ -8,8 +8,8 @@ import time
 from argparse import Namespace
 
 from eqsat.cli.files import write_output
-from eqsat.cli.optimization import EXTRACTORS
-from eqsat.cli.options import Commands, at_least, command
+from eqsat.cli.options.optimization import EXTRACTORS
+from eqsat.cli.options.syntax import Commands, at_least, command
 
 
 def add_command(commands: Commands) -> None:

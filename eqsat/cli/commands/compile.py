@@ -6,11 +6,11 @@ from argparse import Namespace
 from dataclasses import replace
 from typing import TYPE_CHECKING
 
-from eqsat.cli.building import add_build_options, backend_options, built_program
 from eqsat.cli.files import note
-from eqsat.cli.options import Commands, add_threads_option, command
-from eqsat.cli.program import add_program_options, chosen_sizes, open_program
-from eqsat.cli.saturation import changed_rules, chosen_facts, chosen_limits
+from eqsat.cli.options.building import add_build_options, backend_options, built_program
+from eqsat.cli.options.program import add_program_options, chosen_sizes, open_program
+from eqsat.cli.options.saturation import changed_rules, chosen_facts, chosen_limits
+from eqsat.cli.options.syntax import Commands, add_threads_option, command
 from eqsat.cli.signals import unwinding_on_interrupt
 from eqsat.errors import Error
 
@@ -39,7 +39,7 @@ def _program(options: Namespace) -> Program:
     from eqsat.compiled.program import specializing
     from eqsat.compiled.templates import DocumentTemplate
     from eqsat.ir.module import Module
-    from eqsat.ir.stated import stated_facts
+    from eqsat.ir.signature.stated import stated_facts
 
     sizes, document = chosen_sizes(options), open_program(options)
     if isinstance(found := document.module_or_interface(sizes), Module):

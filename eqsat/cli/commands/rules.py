@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 
 from eqsat import api
 from eqsat.cli.files import note, write_output
-from eqsat.cli.options import Commands, at_least, command
+from eqsat.cli.options.syntax import Commands, at_least, command
 from eqsat.cli.signals import unwinding_on_interrupt
 from eqsat.errors import Error, count
 from eqsat.progress import report_progress

@@ -9,10 +9,15 @@ from typing import TYPE_CHECKING
 
 from eqsat import api
 from eqsat.cli.files import write_output
-from eqsat.cli.optimization import add_extraction_options
-from eqsat.cli.options import Commands, command
-from eqsat.cli.program import add_program_options, read_program
-from eqsat.cli.saturation import add_saturation_options, chosen_facts, chosen_limits, chosen_rules
+from eqsat.cli.options.optimization import add_extraction_options
+from eqsat.cli.options.program import add_program_options, read_program
+from eqsat.cli.options.saturation import (
+    add_saturation_options,
+    chosen_facts,
+    chosen_limits,
+    chosen_rules,
+)
+from eqsat.cli.options.syntax import Commands, command
 from eqsat.optimizer.budget import StopReason
 
 if TYPE_CHECKING:
