@@ -2,8 +2,7 @@
 
 Exact rules make a product cheaper if only part of its result is read, if an operand repeats or is
 padded, or if another product equals it. Where none of that holds and products are most of the
-time, an e-graph costs more than it can save. The exception is a power with a constant exponent, as
-in a normalization, which rules make many times faster.
+time, an e-graph costs more than it can save.
 
 Example: in tanh(x @ w) the product is dense work. In tanh(x @ w)[:8] it is not.
 """
@@ -22,7 +21,6 @@ from eqsat.ir.types import Kind, parts_of
 
 _HEAVY = LINEAR_ALGEBRA | {"dot", "convolution", "fft"}
 _MOST = 0.75
-_NOTABLE = 0.01
 _PICKING = ("slice", "dynamic_slice", "gather")
 
 
@@ -32,19 +30,8 @@ def is_mostly_dense(region: Region, model: CostModel) -> bool:
         return False
     if has_unchained_matrix(region):  # rules may bring attention into the form that saves memory
         return False
-    if not (time := _dense_time(region)):
-        return False
-    total = model.program_cost(region)
-    return time >= _MOST * total and _time_of_constant_powers(region) < _NOTABLE * total
-
-
-def _time_of_constant_powers(region: Region) -> float:
-    powers = (node for node in region.nodes if node.op == "power")
-    return sum(
-        compute_time(node, region.operand_types(node))
-        for node in powers
-        if region.nodes[node.operands[1]].op == "constant"
-    )
+    time = _dense_time(region)
+    return time > 0 and time >= _MOST * model.program_cost(region)
 
 
 def _dense_time(region: Region) -> float:

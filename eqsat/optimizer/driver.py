@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 import time
+from collections import Counter
 from collections.abc import Iterable, Mapping
 from dataclasses import replace
 from functools import partial
@@ -26,12 +27,13 @@ from eqsat.optimizer.control_flow.simplify import simplified
 from eqsat.optimizer.dense_work import is_mostly_dense
 from eqsat.optimizer.effort import Hotspots, Patience, most_work
 from eqsat.optimizer.egraph.scheduler import Assumptions, Recipe, Reviewer, Saturation, saturate
+from eqsat.optimizer.greedy.simplifier import Simplifier
+from eqsat.optimizer.greedy.strength import StrengthReducer, has_slow_op_with_constant
 from eqsat.optimizer.infinities import multiplies_sum_by_infinity
 from eqsat.optimizer.invariant_matrices import loops_with_matrices
 from eqsat.optimizer.nans import RULES_WITHOUT_NAN, may_compare_nan
 from eqsat.optimizer.offers.catalog import offered, with_siblings_batched
 from eqsat.optimizer.partition.parts import improved_in_parts, is_large
-from eqsat.optimizer.simplifier import Simplifier
 from eqsat.progress import report_progress, step_of
 
 
@@ -92,8 +94,10 @@ class Optimizer:
     ) -> None:
         """A selective optimizer saturates only where, and for as long as, it expects a gain."""
         self.extractions: list[Extraction] = []
-        self.simplifier = Simplifier(saturations.rules, saturations.answers)
+        self.applied = Counter[str]()  # the rules that changed the program outside an e-graph
         self.is_cut = False  # if so, the solutions are about parts and not the program
+        self._simplifier = Simplifier(saturations.rules, saturations.answers)
+        self._reducer = StrengthReducer(saturations.rules, saturations.answers)
         self._saturations = saturations
         self._model = model
         self._method = method
@@ -121,7 +125,8 @@ class Optimizer:
         3. Partitioning cuts a large region into parts, which bounds the size of each e-graph.
            Before that, an unrolled loop is batched where no e-graph would find it.
         4. Equality saturation applies the rules to each region or part, or to the hot ones. It
-           starts from the input and from the equal forms that the builtins offer.
+           starts from the input and from the equal forms that the builtins offer. The others get
+           strength reduction instead.
         5. Extraction picks the cheapest program of that e-graph, or else keeps its input.
            Under fast math, a loop that multiplies or solves with a matrix made before it is then
            saturated together with the making of that matrix.
@@ -145,7 +150,8 @@ class Optimizer:
 
     def _with_simplifying_rules(self, region: Region) -> Region:
         if region not in self._simplified:
-            outer = self.simplifier.simplified(region)
+            outer, used = self._simplifier.rewritten(region)
+            self.applied.update(used)
             inner = {body: self._with_simplifying_rules(body) for body in outer.inner_regions()}
             self._simplified[region] = _with_bodies(outer, inner)
         return self._simplified[region]
@@ -176,7 +182,7 @@ class Optimizer:
         batched, used = with_siblings_batched(region, rules, is_large(region, self._is_frugal))
         if not used or cost(batched) >= cost(region):
             return region
-        self.simplifier.applied.update(used)
+        self.applied.update(used)
         return batched
 
     def _with_matrices_rewritten_in_loops(self, region: Region, given: Assumptions) -> Region:
@@ -205,12 +211,11 @@ class Optimizer:
         recipe = self._saturations.recipe(region, given)
         # What is offered in place of a loop could save the time of its body.
         if hotspots and not hotspots.is_hot(region, with_bodies=bool(recipe.equalities)):
-            if not hotspots.is_negligible(region):
-                self._reasons.add(StopReason.NO_GAIN)
-            return region
+            if hotspots.is_negligible(region):
+                return region
+            return self._without_egraph(region)
         if self._is_frugal and not recipe.equalities and is_mostly_dense(region, model):
-            self._reasons.add(StopReason.NO_GAIN)
-            return region
+            return self._without_egraph(region)
         fast_math = self._saturations.fast_math
         patience = Patience(model, fast_math, bool(recipe.equalities)) if hotspots else None
         run = self._saturations.of(recipe, self._deadline, patience)
@@ -225,6 +230,16 @@ class Optimizer:
         if hotspots:
             hotspots.record(region, model.program_cost(region), model.program_cost(best))
         return best
+
+    def _without_egraph(self, region: Region) -> Region:
+        self._reasons.add(StopReason.NO_GAIN)
+        if not has_slow_op_with_constant(region):
+            return region
+        (reduced, used), cost = self._reducer.rewritten(region), self._model.program_cost
+        if not used or cost(reduced) >= cost(region):
+            return region
+        self.applied.update(used)
+        return reduced
 
     def _is_late(self) -> bool:
         if is_late := time.monotonic() >= self._deadline:

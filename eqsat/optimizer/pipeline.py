@@ -60,7 +60,7 @@ def optimize_module(
         seconds=time.monotonic() - start,
         rules=_rule_uses(optimizer, saturations.answers),
         given_up=tuple(sorted({name for run in runs for name in run.given_up})),
-        _derive=partial(_rules_used, optimizer.simplifier.applied, optimizer.extractions),
+        _derive=partial(_rules_used, optimizer.applied, optimizer.extractions),
     )
     functions = tuple(
         replace(f, body=body) for f, body in zip(module.functions, after, strict=True)
@@ -78,7 +78,7 @@ def _may_be_selective(saturations: Saturations, model: CostModel) -> bool:
 
 def _rule_uses(optimizer: Optimizer, answers: Answers) -> dict[str, RuleUse]:
     runs = [extraction.run for extraction in optimizer.extractions]
-    applied = sum((run.applied for run in runs), optimizer.simplifier.applied)
+    applied = sum((run.applied for run in runs), optimizer.applied)
     held_back = sum((run.held_back for run in runs), Counter[str]())
     return {
         name: RuleUse(applied[name], held_back[name], answers.skipped[name], answers.seconds[name])
@@ -86,5 +86,5 @@ def _rule_uses(optimizer: Optimizer, answers: Answers) -> dict[str, RuleUse]:
     }
 
 
-def _rules_used(simplifying: Counter[str], extractions: list[Extraction]) -> dict[str, int]:
-    return dict(simplifying + Counter(rules_used((each.run, each.chosen) for each in extractions)))
+def _rules_used(direct: Counter[str], extractions: list[Extraction]) -> dict[str, int]:
+    return dict(direct + Counter(rules_used((each.run, each.chosen) for each in extractions)))

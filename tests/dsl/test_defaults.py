@@ -9,7 +9,7 @@ from eqsat.dsl.resolve import resolve
 from eqsat.dsl.rewrite import Apply
 from eqsat.dsl.syntax.parser import parse_statements
 from eqsat.dsl.syntax.tree import Definition
-from eqsat.optimizer.simplifier import _may_simplify
+from eqsat.optimizer.greedy.simplifier import Simplifier
 
 
 def test_the_default_rules_are_those_of_their_files_parsed_whole():
@@ -23,7 +23,8 @@ def test_the_default_rules_are_those_of_their_files_parsed_whole():
         assert rule.supersedes == bool(each.supersedes)
         assert len(rule.directions) == bool(each.lhs.parts) + each.bidirectional
         assert rule._concluded == resolve(each, builtin_properties())._concluded
-        assert rule._may_simplify or rule._concluded or not any(map(_may_simplify, rule.directions))
+        if not (rule._may_simplify or rule._concluded):
+            assert not any(map(Simplifier.may_take_direction, rule.directions))
         for direction in rule.directions:
             for rewrite in direction.rewrites(arities_up_to(direction.widest + 1)):
                 terms = (term for term in rewrite.matched if isinstance(term, Apply))

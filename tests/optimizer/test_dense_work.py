@@ -37,12 +37,3 @@ def test_dense_layers(options, is_saturated):
 def test_products_that_need_not_be_whole(function):
     result = report(function)
     assert result.cost_after < 0.6 * result.cost_before
-
-
-def test_a_square_beside_dense_products_becomes_a_product():
-    def layer(x, w):
-        return np.power(x @ w, np.float32(2)) @ w
-
-    module = eqsat.trace(layer, X, X)
-    assert "power" in str(module)
-    assert "power" not in str(eqsat.optimize(module, cost="cpu").module)

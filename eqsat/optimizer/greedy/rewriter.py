@@ -1,15 +1,14 @@
-"""Applies the rules that only simplify, in one pass over a region and without an e-graph.
+"""Rewrites each node of a region, operands first, until none of the chosen rules applies to it.
 
-These are the rewrites that lose no form that another rule could want: those to a variable or a
-constant, and those that compose two views of one kind. So `transpose(transpose(x, p), q)` becomes
-one transpose, and then `x` if that moves nothing. Of several that apply, the first by phase and
-name is taken, whatever the order of the rules.
+Of several that apply, the first by phase and name is taken, whatever the order of the rules. Only
+default rules are given to it, and those chosen must not undo one another.
 """
 
 from __future__ import annotations
 
+from abc import ABC, abstractmethod
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import NamedTuple
 
 from eqsat.dsl.application import Answer
@@ -17,14 +16,12 @@ from eqsat.dsl.bindings import Operation
 from eqsat.dsl.direction import Direction
 from eqsat.dsl.rewrite import Apply, Rewrite, Term, Variable, bound_name, operands_of
 from eqsat.dsl.rule import Rule
-from eqsat.dsl.syntax.tree import Form
 from eqsat.dsl.terms import NAMEABLE
 from eqsat.ir.builder import Builder
 from eqsat.ir.graph import Node, Region
-from eqsat.ir.ops import VIEWS
 from eqsat.ir.redundancy import expression_key, without_redundancy
 from eqsat.ir.rewriter import map_nodes
-from eqsat.ir.types import Ints, TensorType
+from eqsat.ir.types import Ints, TensorType, Type
 from eqsat.optimizer.answers import Answers
 from eqsat.optimizer.phase import Phase
 
@@ -39,30 +36,55 @@ class _Shape(NamedTuple):
     operands: tuple[str, ...]
 
 
-class Simplifier:
+class _Match(NamedTuple):
+    rule: Rule
+    rhs: Term
+    answer: Answer
+    named: dict[str, int]  # the values that the pattern's names stand for
+
+
+class GreedyRewriter(ABC):
+    """A subclass chooses rewrites in three steps, which spares parsing and expanding most rules."""
+
     def __init__(self, rules: Iterable[Rule], answers: Answers) -> None:
-        self.applied = Counter[str]()
-        candidates = (rule for rule in rules if rule._may_simplify and not rule._concluded)
+        candidates = (rule for rule in rules if self.may_take_rule(rule) and not rule._concluded)
         self._rules = sorted(candidates, key=lambda rule: rule.name)
         self._answers = answers
         self._arities: dict[str, set[int]] = {"constant": {0}}
         self._by_root: dict[tuple[str, int], list[tuple[Rule, Rewrite]]] = {}
         self._by_shape: dict[_Shape, list[tuple[Rule, Rewrite]]] = {}
 
-    def simplified(self, region: Region) -> Region:
-        """Also by CSE and dead-code elimination. Nested regions stay as they are."""
+    @staticmethod
+    @abstractmethod
+    def may_take_rule(rule: Rule) -> bool:
+        """Judged without parsing it."""
+
+    @staticmethod
+    def may_take_direction(direction: Direction) -> bool:
+        """Judged from its syntax tree."""
+        return True
+
+    @staticmethod
+    @abstractmethod
+    def takes(rewrite: Rewrite) -> bool: ...
+
+    def rewritten(self, region: Region) -> tuple[Region, Counter[str]]:
+        """Also by CSE and dead-code elimination, and with how often each rule applied.
+
+        Nested regions stay as they are.
+        """
         self._collect_rewrites(region)
-        builder, numbered = Builder(region.parameters), dict[Node, int]()
+        builder, numbered, used = Builder(region.parameters), dict[Node, int](), Counter[str]()
 
         def add(node: Node) -> int:
             if node.has_effects:
                 return builder.copy(node, node.operands)
             if (value := numbered.get(key := expression_key(node))) is None:
-                better = self._rewritten(builder.nodes, node)
-                if better is None:
-                    value = builder.copy(node, node.operands)
+                if found := self._first_match(builder.nodes, node):
+                    used[found.rule.name] += 1
+                    value = _built(found.rhs, iter(found.answer), found.named, add)
                 else:
-                    value = better if isinstance(better, int) else add(better)
+                    value = builder.copy(node, node.operands)
                 numbered[key] = value
             return value
 
@@ -70,10 +92,9 @@ class Simplifier:
             return add(Node(node.op, operands, node.attrs, node.type))
 
         results = map_nodes(region, range(len(region.parameters)), moved)
-        return without_redundancy(builder.finish(results))
+        return without_redundancy(builder.finish(results)), used
 
-    def _rewritten(self, nodes: Sequence[Node], node: Node) -> Node | int | None:
-        """A simpler node, or an earlier value, that equals `node`."""
+    def _first_match(self, nodes: Sequence[Node], node: Node) -> _Match | None:
         if node.op == "constant":
             return None
         shape = _Shape(node.op, tuple([nodes[operand].op for operand in node.operands]))
@@ -83,10 +104,8 @@ class Simplifier:
             if not _matches(rewrite, rewrite.lhs[0], nodes, node, -1, entries, named):
                 continue
             answer = self._answers.get(rule, rewrite, tuple(entries))
-            better = None if answer is None else _built(rewrite.rhs[0], answer, named, node)
-            if better is not None:
-                self.applied[rule.name] += 1
-                return better
+            if answer is not None and not _is_expanded_generator(answer, node):
+                return _Match(rule, rewrite.rhs[0], answer, named)
         return None
 
     def _candidates(self, shape: _Shape) -> list[tuple[Rule, Rewrite]]:
@@ -112,31 +131,16 @@ class Simplifier:
             (rule, rewrite)
             for rule in self._rules
             if rule._needed_ops <= self._arities.keys()
-            for direction in filter(_may_simplify, rule.directions)
+            for direction in rule.directions
+            if len(direction.lhs.parts) == 1 and self.may_take_direction(direction)
             for rewrite in direction.rewrites(self._arities)
-            if _only_simplifies(rewrite)
+            if not rewrite.premises and self.takes(rewrite)
         ]
         self._by_root, self._by_shape = {}, {}
         for rule, rewrite in sorted(rewrites, key=lambda each: Phase.of(each[1]) is not Phase.FOLD):
             (root,) = rewrite.lhs
             for op in rewrite.ops(root) & self._arities.keys():
                 self._by_root.setdefault((op, len(operands_of(root))), []).append((rule, rewrite))
-
-
-def _may_simplify(direction: Direction) -> bool:
-    """Judged from its text, which spares expanding most rules."""
-    left, right = direction.lhs.parts[0], direction.rhs.parts[0]
-    is_leaf = right.form in (Form.NAME, Form.VALUE) or right.head == "const"
-    return len(direction.lhs.parts) == 1 and (is_leaf or right.head == left.head in VIEWS)
-
-
-def _only_simplifies(rewrite: Rewrite) -> bool:
-    if rewrite.premises:
-        return False
-    if (phase := Phase.of(rewrite)) is not Phase.ENRICH:
-        return phase is not Phase.EXPLORE
-    heads = [term.head for term in (*rewrite.matched, *rewrite.built) if isinstance(term, Apply)]
-    return len(heads) > 2 and len(set(heads)) == 1 and heads[0] in VIEWS
 
 
 def _matches(
@@ -164,11 +168,25 @@ def _matches(
     return True
 
 
-def _built(term: Term, answer: Answer, named: dict[str, int], old: Node) -> Node | int | None:
+def _is_expanded_generator(answer: Answer, old: Node) -> bool:
+    if old.op not in _GENERATORS or not answer:
+        return False
+    (op, attrs), _ = answer[-1]
+    return op == "constant" and not attrs["value"].is_splat
+
+
+def _built(
+    term: Term,
+    answer: Iterator[tuple[Operation, Type]],
+    named: dict[str, int],
+    add: Callable[[Node], int],
+) -> int:
+    """Adds the nodes of a right side, which `answer` lists in post-order."""
     if isinstance(term, Variable):
         return named[term.name]
-    (((op, attrs), type),) = answer
-    if op == "constant" and old.op in _GENERATORS and not attrs["value"].is_splat:
-        return None
-    operands = (named[x.name] for x in operands_of(term) if isinstance(x, Variable))
-    return Node(op, tuple(operands), attrs, type)
+    operands = tuple([_built(part, answer, named, add) for part in operands_of(term)])
+    (op, attrs), type = next(answer)
+    value = add(Node(op, operands, attrs, type))
+    if isinstance(term, Apply) and term.name:
+        named[term.name] = value
+    return value
