@@ -13,7 +13,7 @@ from eqsat.frontends.torch.ops import OPS
 
 # PyTorch has decompositions of these too, though it does not use them to reach core ATen.
 _ALSO = """_adaptive_avg_pool2d _native_batch_norm_legit _native_batch_norm_legit_functional addmv
-    native_batch_norm"""
+    native_batch_norm upsample_bilinear2d upsample_nearest2d"""
 
 
 def name_of(op: Any) -> str:

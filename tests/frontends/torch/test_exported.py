@@ -23,6 +23,13 @@ def test_the_module_has_a_copy_of_the_weights(torch, model):
         np.testing.assert_allclose(got, want, atol=1e-5)
 
 
+@pytest.mark.parametrize("mode", ["nearest", "bilinear", "bicubic"])
+def test_interpolation(torch, mode):
+    model, x = torch.nn.Upsample(scale_factor=2, mode=mode), torch.randn(1, 2, 5, 4)
+    got = eqsat.interpret(eqsat.from_torch(model, x), x.numpy())
+    np.testing.assert_allclose(got, model(x), atol=1e-5)
+
+
 def test_examples_bind_the_sizes_of_an_exported_program(torch, model, tmp_path):
     open_rows = [{0: torch.export.Dim("rows")}]
     program = torch.export.export(model, (torch.randn(3, 4),), dynamic_shapes=open_rows)
