@@ -12,12 +12,14 @@ from __future__ import annotations
 
 from typing import NamedTuple
 
+from eqsat.codegen.lowering.feature_groups import without_feature_groups
 from eqsat.ir.ancestry import ancestors
 from eqsat.ir.axes import inverse, other_axes, pick
 from eqsat.ir.builder import Builder
 from eqsat.ir.building.tensor import Tensor
 from eqsat.ir.graph import Node, Region
 from eqsat.ir.ops import ELEMENTWISE
+from eqsat.ir.ops.indexing import Indexing
 from eqsat.ir.rewriter import map_nodes
 from eqsat.ir.types import Ints
 
@@ -38,9 +40,10 @@ class _Laid(NamedTuple):
 
 
 def with_channels_last(region: Region) -> Region:
-    images = [node.operands[0] for node in region.nodes if node.op == "convolution"]
-    if not images:
+    if not any(node.op == "convolution" for node in region.nodes):
         return region
+    region = without_feature_groups(region)
+    images = [node.operands[0] for node in region.nodes if node.op == "convolution"]
     convolved = ancestors(region.nodes, images, passes=lambda node: node.op in ELEMENTWISE)
     sinker = _Sinker(Builder(region.parameters), set(convolved))
     results = map_nodes(region, map(_Laid, range(len(region.parameters))), sinker.sunk)
@@ -62,6 +65,8 @@ class _Sinker:
         if node.op == "transpose" and self.builder.nodes[operands[0].stored].operands:
             (x,), order = operands, node.attrs["permutation"]
             return x._replace(order=pick(x.order, order) if x.order else order)
+        if node.op == "gather" and (laid := self._gather(node, *operands)):
+            return laid
         order = next((x.order for x in operands if x.order and not x.is_spread), None)
         if order and node.op in ELEMENTWISE and value in self._convolved:
             operands = tuple(self._copied_into(x, order) for x in operands)
@@ -92,6 +97,26 @@ class _Sinker:
             "convolution", image.stored, self.plain(kernel), **{**node.attrs, **layout}
         )
         return _Laid(value, pick(last, inverse(node.attrs["result_axes"])))
+
+    def _gather(self, node: Node, x: _Laid, indices: _Laid) -> _Laid | None:
+        """One that takes whole rows as they are stored, as to resize or to pad by reflection."""
+        numbers, order = Indexing.of(node.attrs), x.order
+        if not order or order == tuple(sorted(order)) or numbers.batch[0] or not numbers.index_map:
+            return None
+        if len(order) - 1 in (indexed := pick(order, numbers.index_map)):
+            return None
+        # The result's axes follow the stored ones. Those of the indices stand for the indexed ones.
+        within = dict(zip(numbers.window, pick(order, numbers.spanned(len(order))), strict=True))
+        axes = range(node.tensor.rank)
+        laid = inverse(sorted(axes, key=lambda at: (within.get(at, min(indexed)), at in within)))
+        moved = {
+            "window": tuple(sorted(pick(laid, numbers.window))),
+            "collapsed": tuple(sorted(pick(order, numbers.collapsed))),
+            "index_map": indexed,
+            "sizes": pick(node.attrs["sizes"], inverse(order)),
+        }
+        value = self.builder.add("gather", x.stored, self.plain(indices), **{**node.attrs, **moved})
+        return _Laid(value, laid)
 
     def _in_layout(self, node: Node, operands: tuple[_Laid, ...], order: Ints) -> _Laid | None:
         """`node` on operands that are transposed by `order`, if that copies none of them."""

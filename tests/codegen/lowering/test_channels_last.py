@@ -9,6 +9,7 @@ import eqsat
 from eqsat.codegen.lowering import lower
 from eqsat.codegen.schedule.fusion import plan_kernels
 from eqsat.ir.building.tensor import Tensor
+from eqsat.ir.types import DType
 from programs import assert_identical, build, small_integers, tensor
 
 IN_ORDER = 0, 1, 2, 3
@@ -41,7 +42,19 @@ def test_only_the_ends_of_a_residual_network_are_transposed():
     assert sum({"dot", "add", "maximum"} <= ops for ops in fused) == 2
 
 
-@pytest.mark.parametrize("seed", range(24))
+def test_a_resized_map_keeps_its_features_last():
+    def network(b, *values):
+        x, w = (Tensor(b, value) for value in values)
+        numbers = {"window": (0, 1, 3), "collapsed": (2,), "batch": ((), ()), "index_map": (2,)}
+        twice = x.full(np.arange(10) // 2, (10,), DType.i32)
+        taller = convolved(x, w).op("gather", twice, **numbers, index_axis=1, sizes=(1, 16, 1, 7))
+        return convolved(taller, w).value
+
+    lowered = lower(build(network, tensor(1, 16, 5, 7), tensor(16, 16, 3, 3)).entry.body)
+    assert [node.tensor.shape for node in lowered.nodes if node.op == "gather"] == [(1, 10, 7, 16)]
+
+
+@pytest.mark.parametrize("seed", range(32))
 def test_random_networks_keep_their_values(seed):
     rng = random.Random(seed)
 
@@ -60,7 +73,23 @@ def test_random_networks_keep_their_values(seed):
             axis = rng.randrange(4)
             return y.op("concatenate", rng.choice(made), axis=axis).slice(axis, 1, 4)
 
+        def taken(y):
+            """Along one axis or two, with or without an axis of the window for them."""
+            axes = tuple(rng.sample(IN_ORDER, rng.randint(1, 2)))
+            starts = [rng.randint(-1, 3) for _ in range(3 ** len(axes) * len(axes))]
+            indices = y.table(np.reshape(starts, (3,) * len(axes) + (len(axes),)))
+            collapsed = axes[: rng.randint(len(axes) - 1, len(axes))]
+            rank = 4 + len(axes) - len(collapsed)
+            window = tuple(sorted(rng.sample(range(rank), 4 - len(collapsed))))
+            sizes = tuple(1 if axis in axes else 3 for axis in IN_ORDER)
+            numbers = {"window": window, "collapsed": tuple(sorted(collapsed)), "batch": ((), ())}
+            rows = y.op(
+                "gather", indices, **numbers, index_map=axes, index_axis=len(axes), sizes=sizes
+            )
+            return rows.reshape(*y.shape)
+
         steps = [
+            taken,
             lambda y: convolved(y, w, order(), order()),
             lambda y: y.transpose(order()),
             lambda y: y - rng.choice(made),
