@@ -14,6 +14,7 @@ from eqsat.codegen.lowering import dots, fourier, matrices, parallel_forms, spec
 from eqsat.codegen.lowering.channels_last import with_channels_last
 from eqsat.codegen.lowering.complex_to_real import without_complex
 from eqsat.codegen.lowering.convolution import convolution
+from eqsat.codegen.lowering.transposed_convolution import in_phases
 from eqsat.ir.builder import Builder
 from eqsat.ir.building.matrices.unused_vectors import without_unused_vectors
 from eqsat.ir.building.random_bits import random_bits
@@ -29,7 +30,7 @@ Decomposition = Callable[..., Tensor | Sequence[Tensor] | None]
 
 _DECOMPOSITIONS: dict[str, Decomposition] = {
     "barrier": lambda *operands: operands,
-    "convolution": convolution,
+    "convolution": lambda *xs, **attrs: in_phases(*xs, **attrs) or convolution(*xs, **attrs),
     "dot": dots.dot,
     "dynamic_update_slice": parallel_forms.dynamic_update_slice,
     "fft": fourier.fft,

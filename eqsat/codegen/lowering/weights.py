@@ -2,6 +2,7 @@
 
 Example: a quantized layer's weights are convert(w, f32) * broadcast(scale), for constants w: i8
 and scale. They become one constant, so they can be packed. Without the scale, the dot reads w.
+Weights that a model normalizes or standardizes become a constant too.
 """
 
 from __future__ import annotations
@@ -19,10 +20,11 @@ from eqsat.ir.ops import VIEWS
 from eqsat.ir.types import Array, DType
 from eqsat.reference.interpreter import run_region
 
-_ARITHMETIC = frozenset(["convert", "add", "subtract", "multiply"])  # the same bits as native code
+_NORMALIZING = frozenset(["reduce", "divide", "sqrt", "rsqrt", "power", "abs", "maximum"])
+_ARITHMETIC = _NORMALIZING | {"convert", "add", "subtract", "multiply"}
 _FOLDED = _ARITHMETIC | VIEWS
-_MOST_OPS = 24
-_MOST_FOLDED = 1 << 22  # elements; the result may take four times the memory of its operands
+_MOST_OPS = 48
+_MOST_WIDENED = 1 << 22  # elements of a result that takes more memory than its operands
 
 
 def viewed(x: Tensor) -> tuple[list[Node], Tensor]:
@@ -57,12 +59,19 @@ def folded(x: Tensor) -> Tensor | None:
     ops = [nodes[value] for value in found]
     if len(ops) > _MOST_OPS or not all(node.op == "constant" or node.op in _FOLDED for node in ops):
         return None
-    stored = max(node.tensor.size for node in ops if node.op == "constant")
-    is_spread = stored < x.type.size  # folding would expand a broadcast
-    if is_spread or stored > _MOST_FOLDED or not any(node.op in _ARITHMETIC for node in ops):
+    stored = [node.tensor for node in ops if node.op == "constant"]
+    largest = max(stored, key=lambda type: (type.size, -type.bytes))
+    is_spread = largest.size < max(node.tensor.size for node in ops)  # it would expand a broadcast
+    is_wasteful = largest.size > _MOST_WIDENED and largest.bytes < x.type.bytes
+    if is_spread or is_wasteful or not any(node.op in _ARITHMETIC for node in ops):
         return None
-    builder, values = Builder(()), dict[int, int]()
-    for value in found:
+    return as_constant(x)
+
+
+def as_constant(x: Tensor) -> Tensor:
+    """`x`, which is made of constants alone, as one that is computed when it is packed."""
+    nodes, builder, values = x.builder.nodes, Builder(()), dict[int, int]()
+    for value in ancestors(nodes, [x.value]):
         values[value] = builder.copy_mapped(nodes[value], values)
     recipe = builder.finish([values[x.value]])
     literal = Literal.deferred(x.type, partial(_evaluated, recipe), recipe)
