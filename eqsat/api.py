@@ -296,11 +296,15 @@ def torch_backend(
     options: Mapping[str, Any] | None = None,
 ) -> Any:
     """What `torch.compile(backend="eqsat")` calls, through the package's entry point."""
+    import torch
+
     from eqsat.compiled.precedents import Precedents
     from eqsat.compiled.program import check_options
     from eqsat.compiled.stages import built
     from eqsat.frontends.torch.backend import compiled_graph
     from eqsat.runtime.executable import Executable
+    from eqsat.runtime.threads.openmp import openmp_threads
+    from eqsat.runtime.threads.pool import thread_count
 
     given, names = {**_TORCH_OPTIONS, **(options or {})}, ", ".join(_TORCH_OPTIONS)
     if mode is not None:
@@ -310,15 +314,17 @@ def torch_backend(
         raise Error(f"eqsat has no option {name!r}{hint}")
     _expect_flags(check_bounds=given["check_bounds"])
     chosen = _options(given["rules"], given["cost"], "auto", given["fast_math"], None, True, None)
-    chosen = replace(chosen, threads=given["threads"], check_bounds=given["check_bounds"])
+    threads = thread_count(given["threads"], most=torch.get_num_threads())
+    chosen = replace(chosen, threads=threads, check_bounds=given["check_bounds"])
     check_options(chosen)
+    lender = openmp_threads(torch._C.__file__, torch.get_num_threads)
 
     def builder() -> Callable[[Module], Executable]:
         precedents = Precedents(chosen)
 
         def native(module: Module) -> Executable:
             build = built(module, chosen, precedents.optimized)
-            return Executable(build.binary, build.checks_bounds)
+            return Executable(build.binary, build.checks_bounds, lender=lender)
 
         return native
 

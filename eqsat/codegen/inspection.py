@@ -9,7 +9,7 @@ from eqsat.ir.graph import Region
 from eqsat.ir.types import Array
 from eqsat.runtime import jit
 from eqsat.runtime.executable import kernel_times
-from eqsat.runtime.pool import thread_count
+from eqsat.runtime.threads.pool import thread_count
 from eqsat.runtime.timing import fastest_call
 
 _PROFILED_SECONDS = 0.3

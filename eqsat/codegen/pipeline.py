@@ -14,8 +14,8 @@ from eqsat.progress import report_progress
 from eqsat.runtime import jit
 from eqsat.runtime.binary import LAPACK_PREFIX, Binary
 from eqsat.runtime.executable import Executable
-from eqsat.runtime.pool import available_threads, thread_count
 from eqsat.runtime.target import Target
+from eqsat.runtime.threads.pool import available_threads, thread_count
 
 _MOST_COMPILING_THREADS = 8
 _MODULES_PER_THREAD = 3  # for load balance: a module's size says little about its compile time

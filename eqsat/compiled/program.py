@@ -26,8 +26,8 @@ from eqsat.ir.module import Module
 from eqsat.ir.signature.ports import Interface, Port, ports_of
 from eqsat.ir.signature.sizes import Sizes
 from eqsat.runtime.executable import Executable
-from eqsat.runtime.pool import thread_count
 from eqsat.runtime.saved.archive import Archive, copy_archive
+from eqsat.runtime.threads.pool import thread_count
 
 if TYPE_CHECKING:
     from eqsat.frontends.loading import Document

@@ -25,9 +25,9 @@ from eqsat.ir.signature.ports import Interface, Port
 from eqsat.ir.types import DType
 from eqsat.optimizer.budget import Limits
 from eqsat.runtime.jit import host_target
-from eqsat.runtime.pool import thread_count
 from eqsat.runtime.saved.archive import Archive, ArchiveWriter
 from eqsat.runtime.saved.values import Decoder, Encoder
+from eqsat.runtime.threads.pool import thread_count
 
 if TYPE_CHECKING:
     from eqsat.dsl.rule import Rule

@@ -44,7 +44,7 @@ def built(
 ) -> Build:
     """Both stages, for the entry function. `optimize` may stand in for the first."""
     from eqsat.ir.ops.opaque import check_runnable
-    from eqsat.runtime.pool import thread_count
+    from eqsat.runtime.threads.pool import thread_count
 
     entry, threads = module.entry, thread_count(options.threads)
     check_runnable(entry.body)

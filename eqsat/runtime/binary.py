@@ -8,7 +8,7 @@ from eqsat.ir.literal import Literal
 from eqsat.ir.types import TensorType
 
 # The runtime's functions that generated code may call.
-PARALLEL_FOR = "eqsat_parallel_for"  # see pool.ll
+PARALLEL_FOR = "eqsat_parallel_for"  # see threads/pool.ll
 CALL_BACK = "eqsat_call_back"  # see call.ll
 CHECK_SIGNALS, TICK = "eqsat_check_signals", "eqsat_tick"  # see call.ll; the second is a variable
 ENTER_LAPACK, LEAVE_LAPACK = "eqsat_enter_lapack", "eqsat_leave_lapack"  # see lapack.ll

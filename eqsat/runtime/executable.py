@@ -15,12 +15,12 @@ from eqsat.ir.signature.arguments import check_arguments, check_outputs, pack_re
 from eqsat.ir.types import Array, DType, TensorType
 from eqsat.runtime import jit
 from eqsat.runtime.binary import PARALLEL_FOR, Binary
-from eqsat.runtime.blas_threads import blas_threads
 from eqsat.runtime.call import NativeFunction, python_gateways
 from eqsat.runtime.faults import raise_fault
 from eqsat.runtime.lapack import lapack_symbols
 from eqsat.runtime.memory import aligned_bytes, allocator, physical_memory
-from eqsat.runtime.pool import shared_pool
+from eqsat.runtime.threads.blas import blas_threads
+from eqsat.runtime.threads.pool import Lender, shared_pool
 
 _MOST_COMPARED_OUTPUTS = 8  # with each other array; beyond that, sorting them is faster
 
@@ -29,12 +29,16 @@ class Executable:
     """A compiled program as a thread-safe function. It writes to no argument outside `out`."""
 
     def __init__(
-        self, binary: Binary, checks_bounds: bool = False, foreign: type | None = None
+        self,
+        binary: Binary,
+        checks_bounds: bool = False,
+        foreign: type | None = None,
+        lender: Lender | None = None,
     ) -> None:
         """If it `checks_bounds`, the binary's last result is a fault, which callers do not see.
 
         `foreign` is the array type of the library that calls it, which vouches for the kinds of
-        the elements and takes the results over.
+        the elements and takes the results over. A `lender` has that library's threads.
         """
         self._threads = binary.threads
         self._pool = shared_pool() if binary.threads > 1 else None
@@ -62,7 +66,7 @@ class Executable:
             )
 
         self._native = on(self._pool.address if self._pool else 0)
-        self._lender = blas_threads() if binary.lapack and self._pool else None
+        self._lender = (blas_threads() if binary.lapack else lender) if self._pool else None
         self._borrowing = on(self._lender.pool) if self._lender else self._native
 
     def __call__(self, *arguments: Any, out: Any = None) -> Any:

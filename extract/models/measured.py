@@ -42,7 +42,7 @@ class MeasuredCost(CpuCost):
 @cache
 def _machine() -> str:
     from eqsat.runtime.jit import host_target
-    from eqsat.runtime.pool import available_threads
+    from eqsat.runtime.threads.pool import available_threads
 
     machine = host_target(), available_threads(), version("eqsat"), version("llvmlite")
     return hashlib.blake2b(repr(machine).encode(), digest_size=10).hexdigest()

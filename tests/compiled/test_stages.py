@@ -107,7 +107,11 @@ def test_the_threads_the_processor_and_the_source_are_part_of_the_key(module, wo
 
 def test_the_fingerprint_covers_code_and_rules_and_notices_an_edit_after_import(monkeypatch):
     files = dict(fingerprint._source_files())
-    assert {"eqsat/api.py", "eqsat/extract/choices.py", "eqsat/runtime/pool.ll"} <= files.keys()
+    assert {
+        "eqsat/api.py",
+        "eqsat/extract/choices.py",
+        "eqsat/runtime/threads/pool.ll",
+    } <= files.keys()
     assert any(name.endswith(".rules") for name in files)
     compute = fingerprint.source_fingerprint.__wrapped__
     monkeypatch.setattr(fingerprint, "_IMPORTED_AT", os.path.getmtime(files["eqsat/api.py"]) - 1)

@@ -2,8 +2,8 @@ import os
 
 import pytest
 
-from eqsat.runtime import pool
-from eqsat.runtime.quota import cpu_quota
+from eqsat.runtime.threads import pool
+from eqsat.runtime.threads.quota import cpu_quota
 
 V1, V2 = "cgroup cgroup rw,cpu,cpuacct", "cgroup2 cgroup2 rw"
 

@@ -37,7 +37,7 @@ define void @initialize(ptr %pool) {
   ret void
 }
 
-; Makes a pool without workers borrow threads from OpenBLAS, whose `gotoblas_pthread` is `lender`.
+; Makes a pool without workers borrow threads. `lender` is called as OpenBLAS's `gotoblas_pthread`.
 define void @borrow_from(ptr %pool, ptr %lender) {
   %lender.at = getelementptr %Pool, ptr %pool, i32 0, i32 14
   store ptr %lender, ptr %lender.at

@@ -7,15 +7,17 @@ import os
 import threading
 from functools import cache
 from importlib.resources import files
+from typing import Protocol
 
 from eqsat.errors import Error
 from eqsat.ir.types import Array
 from eqsat.runtime import jit
 from eqsat.runtime.binary import PARALLEL_FOR
 from eqsat.runtime.memory import aligned_bytes
-from eqsat.runtime.quota import cpu_quota
+from eqsat.runtime.threads.quota import cpu_quota
 
 MAX_THREADS = 1024
+MOST_BORROWED = 64  # threads; pool.ll numbers them within the alignment of the pool
 
 _RELAX = """
 declare void @{name}({parameter})
@@ -33,15 +35,24 @@ def available_threads() -> int:
     return min(MAX_THREADS, cores, cpu_quota() or cores)
 
 
-def thread_count(threads: object) -> int:
-    """The thread count: `threads`, or else EQSAT_THREADS, or else one for each usable core."""
+def thread_count(threads: object, most: int = MAX_THREADS) -> int:
+    """`threads`, or else EQSAT_THREADS, or else one for each usable core, up to `most`."""
     name = "threads"
     if threads is None:
         name, text = "EQSAT_THREADS", os.environ.get("EQSAT_THREADS", "").strip()
-        threads = int(text) if text.isdecimal() and len(text) < 10 else text or available_threads()
+        is_number = text.isdecimal() and len(text) < 10
+        threads = int(text) if is_number else text or min(most, available_threads())
     if type(threads) is not int or not 1 <= threads <= MAX_THREADS:
         raise Error(f"{name} must be an integer from 1 to {MAX_THREADS}, got {threads!r}")
     return threads
+
+
+class Lender(Protocol):
+    """Another library's threads."""
+
+    pool: int  # the address of a pool that borrows them
+
+    def can_lend(self, threads: int) -> bool: ...
 
 
 class Pool:

@@ -15,9 +15,8 @@ from functools import cache
 from pathlib import Path
 
 from eqsat.runtime.lapack import blas_library, thread_controls
-from eqsat.runtime.pool import shared_pool
+from eqsat.runtime.threads.pool import MOST_BORROWED, shared_pool
 
-_MOST_THREADS = 64  # pool.ll numbers them within the alignment of the pool
 _SECONDS_BETWEEN_LOOKS = 0.002  # a look takes some 20 µs
 _JOB = ctypes.CFUNCTYPE(None, ctypes.c_void_p)
 
@@ -59,5 +58,5 @@ def blas_threads() -> BlasThreads | None:
     library, controls = blas_library(), thread_controls()
     if not (controls and hasattr(library, "gotoblas_pthread") and sys.platform == "linux"):
         return None
-    count = min(controls[0](), _MOST_THREADS)
+    count = min(controls[0](), MOST_BORROWED)
     return BlasThreads(library, count) if count > 1 and Path("/proc/self/task").is_dir() else None

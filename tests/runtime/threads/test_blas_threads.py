@@ -8,7 +8,7 @@ import pytest
 
 PRELUDE = """
 import os, threading, time, numpy as np, scipy.linalg, eqsat
-from eqsat.runtime import blas_threads as module
+from eqsat.runtime.threads import blas as module
 module._SECONDS_BETWEEN_LOOKS = 0
 A = np.random.default_rng(0).random((400, 400))
 def formula(A):
@@ -33,7 +33,7 @@ def run(script):
 
 def test_a_program_runs_on_the_threads_of_openblas_also_after_a_fork():
     run("""
-from eqsat.runtime.pool import shared_pool
+from eqsat.runtime.threads.pool import shared_pool
 look, lender._first_is_running = lender._first_is_running, lambda: True
 agrees()
 assert shared_pool()._threads == 1
