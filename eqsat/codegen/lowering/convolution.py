@@ -2,15 +2,19 @@
 
 from __future__ import annotations
 
+import math
 from typing import Any
 
 from eqsat.codegen.lowering.narrow_integers import narrowed_operands
-from eqsat.codegen.lowering.weights import folded
+from eqsat.codegen.lowering.weights import as_constant, folded
 from eqsat.codegen.lowering.windows import padded, windows
-from eqsat.ir.axes import inverse, pick
+from eqsat.codegen.machine import LANES
+from eqsat.ir.axes import inverse, pick, replaced
 from eqsat.ir.building.tensor import Tensor
 from eqsat.ir.ops.windows import Sliding
 from eqsat.ir.types import DType, Ints
+
+_FEWEST_PADDED_TERMS = 64
 
 
 def convolution(
@@ -28,6 +32,9 @@ def convolution(
     dtype = dtype or lhs.dtype
     narrow = None if rhs.shape[rhs_axes[1]] == 1 else narrowed_operands(lhs, rhs, dtype)
     lhs, rhs = narrow or (lhs, folded(rhs) or rhs)
+    wanted = rhs.shape[rhs_axes[0]]
+    if feature_groups * batch_groups == 1 and not narrow:
+        rhs = _with_outputs_for_gemm(rhs, rhs_axes)
     image = lhs.transpose([lhs_axes[0], *lhs_axes[2:], lhs_axes[1]])
     kernel = rhs.transpose([*rhs_axes[2:], rhs_axes[1], rhs_axes[0]])
     if narrow and feature_groups == 1 and image.shape[-1] % 2:  # integers go in pairs
@@ -38,7 +45,7 @@ def convolution(
     rows = (batch // batch_groups, *places)
     back = pick((0, len(rows), *range(1, len(rows))), inverse(result_axes))
     if 0 in (*rows, outputs, inputs):
-        return lhs.full(0, pick((*rows, outputs), back), dtype)
+        return lhs.full(0, pick((*rows, wanted), back), dtype)
 
     converted = image if narrow else image.convert(dtype)
     framed = padded(converted, converted.full(0), sliding)
@@ -58,7 +65,19 @@ def convolution(
         product = _direct_sum(patches, kernel, len(rows))
     else:
         product = _product(patches, kernel, len(rows), dtype if narrow else None)
-    return product.reshape(*rows, outputs).transpose(back)
+    product = product.reshape(*rows, outputs)
+    return (product.slice(len(rows), 0, wanted) if wanted < outputs else product).transpose(back)
+
+
+def _with_outputs_for_gemm(kernel: Tensor, axes: Ints) -> Tensor:
+    """A few output features, as of an RGB image, are faster as a GEMM with some to spare."""
+    outputs, inputs, *window = pick(kernel.shape, axes)
+    is_deep = math.prod(window) > 1 and inputs * math.prod(window) >= _FEWEST_PADDED_TERMS
+    if not (1 < outputs < LANES and is_deep and kernel.literal and kernel.dtype.is_float):
+        return kernel
+    zeros = (0,) * len(axes)
+    spare = replaced(zeros, axes[0], LANES - outputs)
+    return as_constant(kernel.pad(kernel.full(0), zeros, spare))
 
 
 def _with_zero_feature(x: Tensor, axis: int) -> Tensor:

@@ -5,7 +5,7 @@ import pytest
 
 import eqsat
 from eqsat.codegen.lowering import lower
-from eqsat.codegen.schedule.fusion import plan_kernels
+from eqsat.codegen.schedule.fusion import gemm_shape, plan_kernels
 from eqsat.codegen.schedule.memory import Layout
 from eqsat.ir.building.tensor import Tensor
 from programs import assert_identical, build, small_integers, tensor
@@ -42,6 +42,21 @@ def test_a_depthwise_convolution(side, stride, multiplier):
         return b.add("convolution", x, w, stride=(stride, stride), **axes, **ones, **groups)
 
     check(build(body, tensor(2, 44, 23, 19), tensor(44 * multiplier, 1, side, side)))
+
+
+@pytest.mark.parametrize(("inputs", "outputs"), [(3, 20), (16, 3), (9, 7)])
+def test_a_convolution_from_or_to_a_few_features_is_a_gemm(inputs, outputs):
+    def body(b, value):
+        x, axes = Tensor(b, value), dict.fromkeys(["lhs_axes", "result_axes"], (0, 1, 2, 3))
+        w = x.table(np.random.default_rng(0).integers(-4, 5, (3, 3, inputs, outputs)))
+        ones = dict.fromkeys(["stride", "low", "high", "base_dilation", "window_dilation"], (1, 1))
+        groups = {"feature_groups": 1, "batch_groups": 1}
+        return x.op("convolution", w, rhs_axes=(3, 2, 0, 1), **axes, **ones, **groups).value
+
+    check(module := build(body, tensor(2, inputs, 23, 19)))
+    lowered = lower(module.entry.body)
+    (dot,) = (node for node in lowered.nodes if node.op == "dot")
+    assert gemm_shape(dot, lowered.operand_types(dot))
 
 
 @pytest.mark.parametrize("is_constant", [False, True])

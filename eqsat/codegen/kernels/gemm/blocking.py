@@ -36,7 +36,7 @@ from eqsat.codegen.nests.index import Index, Var
 from eqsat.codegen.nests.loops import Bounds, Loop, ceil_div
 from eqsat.ir.types import DType
 
-_SHORTEST_SLAB = 12
+_SHORTEST_SLAB = 9  # a row of a 3 by 3 window on an RGB image
 _LOWEST_STRIP = 4
 
 
