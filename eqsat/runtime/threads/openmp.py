@@ -2,20 +2,24 @@
 
 After a parallel region those spin for some milliseconds, and take half of each core from any other
 pool. So where eager ops and compiled ones alternate, both should have the same threads.
+A forked process has its own: GNU's runtime would wait there for the threads of the parent.
 """
 
 from __future__ import annotations
 
 import ctypes
 import os
+import sys
 from collections.abc import Callable
 from functools import cache
 from importlib.resources import files
+from pathlib import Path
 
 from eqsat.runtime import jit
 from eqsat.runtime.threads.pool import MOST_BORROWED, shared_pool
 
 _IMPORTS = "GOMP_parallel", "omp_get_thread_num"
+_FORKED_WITHOUT_EXEC = 0x40  # Linux's PF_FORKNOEXEC
 
 
 class OpenMpThreads:
@@ -30,14 +34,26 @@ class OpenMpThreads:
         self._team_size, self._process = team_size, os.getpid()
 
     def can_lend(self, threads: int) -> bool:
-        # After a fork, GNU's runtime would wait for the threads of the parent.
         return threads == self._team_size() <= MOST_BORROWED and os.getpid() == self._process
 
 
 @cache
 def openmp_threads(path: str, team_size: Callable[[], int]) -> OpenMpThreads | None:
-    """Those of the loaded library at `path`, or None if it does not use OpenMP."""
+    """Those of the loaded library at `path`, or None if they cannot be borrowed."""
+    if _may_be_forked():
+        return None
     library = ctypes.CDLL(path)
     if not all(hasattr(library, name) for name in _IMPORTS):
         return None
     return jit.immortal(OpenMpThreads(library, team_size))
+
+
+def _may_be_forked() -> bool:
+    """The kernel is asked, since the fork may have come before eqsat was imported."""
+    if sys.platform != "linux":
+        return False
+    try:
+        flags = Path("/proc/self/stat").read_bytes().rpartition(b") ")[2].split()[6]
+    except OSError:
+        return True
+    return bool(int(flags) & _FORKED_WITHOUT_EXEC)

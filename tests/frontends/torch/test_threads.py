@@ -39,3 +39,11 @@ assert os.waitstatus_to_exitcode(os.waitpid(child, 0)[1]) == 1
 torch.set_num_threads(1)
 assert built()[1] == 0
 assert built(threads=3)[1] == 2""")
+
+
+def test_a_child_that_compiles_only_after_the_fork_has_its_own_workers(torch):
+    run("""
+if not (child := os.fork()):
+    signal.alarm(120)
+    os._exit(built(threads=2)[1] + 10)
+assert os.waitstatus_to_exitcode(os.waitpid(child, 0)[1]) == 11""")
